@@ -18,7 +18,7 @@ def test_prices_are_weekly_walks_that_share_a_market():
 
     assert prices.equals(prices.sort_values(["ticker", "date"]))
     assert wide.shape == (260, 100)
-    assert pd.infer_freq(wide.index) == "W-FRI"
+    assert list(wide.index) == list(pd.date_range("2015-01-02", periods=260, freq="7D"))
     assert 0 < prices.close.min() < 5 and prices.close.max() > 1000
     assert wide.iloc[0].isna().sum() == 10 and wide.iloc[130:].notna().all(axis=None)
     assert 0.2 < returns.corr().mean(axis=None) < 0.6
@@ -35,7 +35,7 @@ def test_missing_prices_are_absent_rows_between_the_same_ends():
 
 
 def test_prices_follow_freq():
-    assert pd.infer_freq(make_prices(1, 30, freq="B").date) == "B"
+    assert make_prices(1, 4, freq="B").date.dt.day.tolist() == [1, 2, 5, 6]
     assert len(make_prices(20, 1)) == 20
 
 

@@ -1,0 +1,21 @@
+"""Forecast errors that scikit-learn lacks, and scorers that skip unobserved targets."""
+
+from skts.metrics._forecast import coverage, mase, smape
+from skts.metrics._scorers import (
+    nan_scorer,
+    neg_mae_scorer,
+    neg_rmse_scorer,
+    neg_smape_scorer,
+    skip_missing,
+)
+
+__all__ = [
+    "coverage",
+    "mase",
+    "nan_scorer",
+    "neg_mae_scorer",
+    "neg_rmse_scorer",
+    "neg_smape_scorer",
+    "skip_missing",
+    "smape",
+]

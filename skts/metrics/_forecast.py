@@ -1,0 +1,174 @@
+"""Errors that are taken for each series, then averaged."""
+
+import warnings
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.exceptions import UndefinedMetricWarning
+from sklearn.utils import check_scalar
+
+from skts.metrics._align import PANDAS, align, align_weights, as_floats, match_columns, refuse
+
+
+def smape(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
+    """Symmetric mean absolute percentage error, as in the M4 competition.
+
+    This is the mean of ``200 * |y_true - y_pred| / (|y_true| + |y_pred|)``, with 0/0 taken as 0.
+    Each column of each series is scored alone, and the scores are averaged.
+
+    Parameters
+    ----------
+    y_true : array, Series or DataFrame
+        Actual values, with time along the rows. A pandas object indexed by ``(series, time)``
+        holds many series. NaN is skipped.
+    y_pred : array, Series or DataFrame
+        A forecast for every observed value. Two pandas objects are paired by their row and column
+        labels, and anything else by position.
+    sample_weight : array of shape (rows,), optional
+        Weight of each row within its series. A series counts by the mean weight of its rows.
+
+    Returns
+    -------
+    float
+        A percentage, from 0 to 200.
+
+    Examples
+    --------
+    >>> from skts.metrics import smape
+    >>> smape([100, 0], [300, 0])
+    50.0
+    """
+    index, (actual, forecast) = align(y_true, y_pred=y_pred)
+    refuse(np.isinf(forecast), index, "y_pred must not be infinite")
+    size = np.abs(actual) + np.abs(forecast)
+    errors = 200 * np.abs(actual - forecast) / np.where(size == 0, 1, size)
+
+    weights = align_weights(sample_weight, index, len(actual))[:, None]
+    weights = np.where(np.isnan(actual) | (weights == 0), np.nan, weights)
+    total_weight = np.nansum(_series_means(weights, index))
+    if not total_weight:
+        raise ValueError("sample_weight must be positive for an observed value; got only zeros.")
+    return float(np.nansum(_series_means(errors * weights, index)) / total_weight)
+
+
+def mase(y_true: ArrayLike, y_pred: ArrayLike, y_train: ArrayLike, *, season: int = 1) -> float:
+    """Mean absolute scaled error, as in the M4 competition.
+
+    Each series' mean absolute error is divided by the mean absolute change over `season` steps
+    in its own history, and the ratios are averaged. A series whose history is too short for such
+    a change, or shows none, is left out with a warning.
+
+    Parameters
+    ----------
+    y_true, y_pred : array, Series or DataFrame
+        Actual values and forecasts, as for :func:`smape`.
+    y_train : array, Series or DataFrame
+        History of the same series, with a row for every step, as :func:`skts.to_panel` gives.
+        NaN is skipped.
+    season : int, default=1
+        Steps between the two values of a change.
+
+    Returns
+    -------
+    float
+        Below 1 where the forecasts beat the seasonal naive error in the history.
+
+    Examples
+    --------
+    >>> from skts.metrics import mase
+    >>> mase([8, 10], [7, 9], y_train=[0, 2, 4, 6])
+    0.5
+    """
+    check_scalar(season, "season", Integral, min_val=1)
+    index, (actual, forecast) = align(y_true, y_pred=y_pred)
+    refuse(np.isinf(forecast), index, "y_pred must not be infinite")
+    errors = _series_means(np.abs(actual - forecast), index).dropna(how="all")
+    labelled = y_true if isinstance(y_true, PANDAS) else y_pred
+    scales = _naive_errors(match_columns(y_train, labelled, "y_train"), season)
+
+    if scales.shape[1] != errors.shape[1]:
+        raise ValueError(
+            f"y_train must have y_true's {errors.shape[1]} column(s); got {scales.shape[1]}."
+        )
+    if isinstance(index, pd.MultiIndex) and _is_panel(y_train):
+        absent = errors.index[~errors.index.isin(scales.index)].tolist()
+        if absent:
+            raise ValueError(f"y_train must hold every series of y_true; it lacks {absent[:5]}.")
+        scales = scales.reindex(errors.index)
+    elif len(errors) > 1 or len(scales) > 1:
+        raise ValueError(
+            "For several series, both y_true and y_train must be indexed by (series, time); "
+            f"got {len(errors)} series in y_true and {len(scales)} in y_train."
+        )
+
+    ratios = errors / scales.where(scales > 0).to_numpy()
+    undefined = errors.index[(ratios.isna() & errors.notna()).any(axis=1)].tolist()
+    if undefined:
+        cause = f"y_train is too short or never changes over season={season} steps"
+        if ratios.isna().all(axis=None):
+            raise ValueError(f"MASE is undefined: {cause}.")
+        message = f"MASE leaves out {len(undefined)} series, such as {undefined[:5]}: {cause}."
+        warnings.warn(message, UndefinedMetricWarning, stacklevel=2)
+    return float(np.nanmean(ratios))
+
+
+def coverage(y_true: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> float:
+    """Share of actual values that lie within their bounds, ends included.
+
+    Parameters
+    ----------
+    y_true : array, Series or DataFrame
+        Actual values, as for :func:`smape`. Each series is scored alone, and NaN is skipped.
+    lower, upper : array, Series or DataFrame
+        Bounds for every observed value. A column such as ``sales_lo_80`` is paired with ``sales``.
+
+    Returns
+    -------
+    float
+        From 0 to 1.
+
+    Examples
+    --------
+    >>> from skts.metrics import coverage
+    >>> coverage([1, 2, 3, 9], lower=[0, 0, 0, 0], upper=[3, 3, 3, 3])
+    0.75
+    """
+    index, (actual, low, high) = align(y_true, lower=lower, upper=upper)
+    refuse(low > high, index, "lower must not exceed upper")
+    inside = np.where(np.isnan(actual), np.nan, (low <= actual) & (actual <= high))
+    return float(np.nanmean(_series_means(inside, index)))
+
+
+def _is_panel(data: Any) -> bool:
+    return isinstance(data, PANDAS) and isinstance(data.index, pd.MultiIndex)
+
+
+def _by_series(values: np.ndarray, index: pd.Index | None) -> Any:
+    """Group the rows by their series. Without a ``(series, time)`` index there is one."""
+    if isinstance(index, pd.MultiIndex):
+        series = pd.Categorical.from_codes(index.codes[0], index.levels[0].tolist())
+    else:
+        series = np.zeros(len(values), dtype=int)
+    return pd.DataFrame(values).groupby(series, observed=True)
+
+
+def _series_means(values: np.ndarray, index: pd.Index | None) -> pd.DataFrame:
+    """Return the mean of each column in each series, skipping NaN."""
+    means = _by_series(values, index).mean()
+    return means.set_axis(means.index.tolist())
+
+
+def _naive_errors(y_train: Any, season: int) -> pd.DataFrame:
+    """Return each series' mean absolute change over `season` steps."""
+    index = None
+    if isinstance(y_train, PANDAS):
+        y_train = y_train.sort_index()
+        index = y_train.index
+    history = as_floats(y_train, "y_train")
+    history = history.reshape(len(history), -1)
+    refuse(np.isinf(history), index, "y_train must not be infinite")
+    changes = history - _by_series(history, index).shift(season).to_numpy()
+    return _series_means(np.abs(changes), index)
