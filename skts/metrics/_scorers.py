@@ -60,7 +60,8 @@ def skip_missing(
         weighting = {} if sample_weight is None else {"sample_weight": weights[rows]}
         return metric(target, predicted[rows, output], **weighting)
 
-    return float(pd.Series([score(i) for i in np.flatnonzero(counted.any(axis=0))]).mean())
+    outputs = np.flatnonzero(counted.any(axis=0)).tolist()
+    return float(pd.Series([score(output) for output in outputs]).mean())
 
 
 def nan_scorer(

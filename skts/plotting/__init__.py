@@ -1,0 +1,19 @@
+"""Plots of forecasts, errors, training and splits.
+
+They need matplotlib, from the ``plot`` extra. Each draws on `ax`, or on a new figure, and returns
+the Axes.
+"""
+
+from skts.plotting._errors import plot_error_by_step, plot_predictions
+from skts.plotting._folds import plot_folds
+from skts.plotting._forecast import plot_forecast
+from skts.plotting._training import plot_learning_rate, plot_loss
+
+__all__ = [
+    "plot_error_by_step",
+    "plot_folds",
+    "plot_forecast",
+    "plot_learning_rate",
+    "plot_loss",
+    "plot_predictions",
+]

@@ -1,0 +1,151 @@
+"""One series' forecast, with its bounds, history and outcome."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import pandas as pd
+
+from skts.plotting._axes import (
+    BLUE,
+    INK,
+    LITERAL,
+    ORANGE,
+    add_legend,
+    get_axes,
+    label_axes,
+    positions,
+    time_axis,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Panel: TypeAlias = pd.DataFrame | pd.Series
+
+
+def plot_forecast(
+    forecast: Panel,
+    history: Panel | None = None,
+    *,
+    actual: Panel | None = None,
+    series: Hashable = None,
+    target: Hashable = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot the forecast of one target of one series.
+
+    Parameters
+    ----------
+    forecast : DataFrame or Series
+        Indexed by ``(series, time)`` or by time, as :meth:`skts.Forecaster.forecast` returns it.
+        Columns such as ``<target>_lo_80`` and ``<target>_hi_80`` are drawn as bands.
+    history : DataFrame or Series, optional
+        The panel before the forecast. All of the series' rows are drawn.
+    actual : DataFrame or Series, optional
+        What then happened.
+    series : label, optional
+        The series to show. By default, the first in `forecast`.
+    target : label, optional
+        The column to show. By default, the first in `forecast`.
+    ax : matplotlib Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skts.plotting import plot_forecast
+    >>> history = pd.DataFrame({"sales": [3, 4, 5]})
+    >>> forecast = pd.DataFrame(
+    ...     {"sales": [6, 7], "sales_lo_80": [5, 5], "sales_hi_80": [7, 9]}, index=[3, 4]
+    ... )
+    >>> plot_forecast(forecast, history).get_ylabel()
+    'sales'
+    """
+    forecast = _as_frame(forecast, "forecast")
+    if series is None and forecast.index.nlevels > 1:
+        series = forecast.index[0][0]
+    if target is None:
+        target = next(iter(forecast.columns))
+    forecast = _rows_of(forecast, series, "forecast")
+    predicted = _column_of(forecast, target, "forecast")
+    known = {
+        name: _column_of(_rows_of(_as_frame(data, name), series, name), target, name)
+        for name, data in {"history": history, "actual": actual}.items()
+        if data is not None
+    }
+
+    ax = get_axes(ax, (9, 4))
+    for name, values in known.items():
+        _draw(ax, values, label=name, color=INK if name == "history" else ORANGE, linewidth=1.2)
+    _draw(ax, predicted, label="forecast", color=BLUE, linewidth=2)
+    _draw_bands(ax, forecast, target)
+    time_axis(ax, forecast.index)
+    label_axes(ax, forecast.index.name, target)
+    if series is not None:
+        ax.set_title(str(series), **LITERAL)
+    add_legend(ax)
+    return ax
+
+
+def _as_frame(data: Panel, name: str) -> pd.DataFrame:
+    if not isinstance(data, pd.DataFrame | pd.Series):
+        raise TypeError(
+            f"{name} must be a DataFrame or Series indexed by (series, time) or by time; "
+            f"got {type(data).__name__}."
+        )
+    if data.empty:
+        raise ValueError(f"{name} must have rows and columns; got shape {data.shape}.")
+    return data.to_frame(data.name) if isinstance(data, pd.Series) else data
+
+
+def _rows_of(frame: pd.DataFrame, series: Hashable, name: str) -> pd.DataFrame:
+    if frame.index.nlevels > 1:
+        names = frame.index.unique(0)
+        if series is None and len(names) == 1:
+            series = names[0]
+        if series not in names:
+            raise ValueError(
+                f"series must be one of the {len(names)} in {name}, such as "
+                f"{names[:5].tolist()}; got {series!r}."
+            )
+        frame = frame.xs(series, level=0)
+    return frame.sort_index()
+
+
+def _column_of(frame: pd.DataFrame, target: Hashable, name: str) -> pd.Series:
+    columns = list(frame.columns)
+    if len(columns) == 1 and None in (target, columns[0]):  # a Series without a name
+        return frame.iloc[:, 0].astype(float)
+    if target not in columns:
+        raise ValueError(f"target must be one of {name}'s columns, {columns}; got {target!r}.")
+    return frame[target].astype(float)
+
+
+def _draw(ax: Axes, values: pd.Series, **style: Any) -> None:
+    """Draw a line, with a dot for each value that has no neighbour to be joined to."""
+    alone = values.notna() & values.shift(1).isna() & values.shift(-1).isna()
+    if alone.any():
+        style |= {"marker": "o", "markersize": 2.5 * style["linewidth"], "markevery": list(alone)}
+    ax.plot(positions(values.index), values.to_numpy(), **style)
+
+
+def _draw_bands(ax: Axes, forecast: pd.DataFrame, target: Hashable) -> None:
+    pattern = re.compile(re.escape(f"{target}_lo_") + r"(\d+(?:\.\d+)?)")
+    levels = [match[1] for column in forecast if (match := pattern.fullmatch(str(column)))]
+    times = positions(forecast.index)
+    for rank, level in enumerate(sorted(levels, key=float)):
+        low, high = (
+            _column_of(forecast, f"{target}_{side}_{level}", "forecast") for side in ("lo", "hi")
+        )
+        style: dict[str, Any] = {"color": BLUE, "alpha": 0.24 / (rank + 1), "label": f"{level}%"}
+        if len(times) == 1:
+            ax.vlines(times, low, high, linewidth=8, **style)
+        else:
+            ax.fill_between(times, low, high, linewidth=0, **style)
