@@ -1,0 +1,8 @@
+"""Transformers that keep one output row for each input row."""
+
+from ._calendar import CalendarFeatures
+from ._log import LogTransformer
+from ._scalers import MinMaxScaler, StandardScaler
+from ._windower import Windower
+
+__all__ = ["CalendarFeatures", "LogTransformer", "MinMaxScaler", "StandardScaler", "Windower"]

@@ -1,0 +1,84 @@
+"""scikit-learn's scalers, applied to each channel."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn import preprocessing
+
+from .._fitting import atomic
+from ..data._columns import numbers_of
+from ..data._windows import Windows
+from ._base import Transformer, table_of
+
+
+def _numeric(table: Any) -> Any:
+    """Name a text column, which scikit-learn's message does not."""
+    if isinstance(table, pd.DataFrame) and any(dtype.kind != "f" for dtype in table.dtypes):
+        return pd.DataFrame(numbers_of(table), table.index, table.columns, copy=False)
+    return table
+
+
+class _Scaler(Transformer):
+    def transform(self, X: Any) -> Any:
+        """Scale each channel."""
+        scale = super().transform
+        return self._by_channel(X, lambda table: scale(_numeric(table)))
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Undo the scaling."""
+        unscale = super().inverse_transform
+        return self._by_channel(X, lambda table: unscale(_numeric(table)))
+
+
+class MinMaxScaler(_Scaler, preprocessing.MinMaxScaler):
+    """Scale each channel to a range, keeping the index and passing NaN through.
+
+    The parameters and numbers are those of scikit-learn's `MinMaxScaler`. It also takes
+    windows, 3-D arrays and lists of sequences.
+
+    Examples
+    --------
+    >>> import skts
+    >>> skts.MinMaxScaler().fit_transform(skts.to_panel([2.0, 4.0, 10.0]))["value"].tolist()
+    [0.0, 0.25, 1.0]
+    """
+
+    @atomic
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the range of each channel."""
+        return super().fit(X, y)
+
+    @atomic
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Widen the range of each channel to take in more rows."""
+        return super().partial_fit(_numeric(table_of(X)), y)
+
+
+class StandardScaler(_Scaler, preprocessing.StandardScaler):
+    """Standardise each channel, keeping the index and passing NaN through.
+
+    The parameters and numbers are those of scikit-learn's `StandardScaler`. It also takes
+    windows, 3-D arrays and lists of sequences.
+
+    Examples
+    --------
+    >>> import skts
+    >>> skts.StandardScaler().fit_transform(skts.to_panel([2.0, 4.0]))["value"].tolist()
+    [-1.0, 1.0]
+    """
+
+    @atomic
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the mean and deviation of each channel."""
+        return super().fit(X, y, sample_weight)
+
+    @atomic
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Update the mean and deviation of each channel with more rows."""
+        table = table_of(X)
+        if sample_weight is not None and table is not X and not isinstance(X, Windows | pd.Series):
+            sample_weight = np.repeat(sample_weight, [len(sequence) for sequence in X])
+        return super().partial_fit(_numeric(table), y, sample_weight)
