@@ -1,0 +1,33 @@
+"""Neural time-series forecasting and classification as ordinary scikit-learn estimators."""
+
+from typing import Any
+
+from . import datasets, estimators, metrics, plotting
+from .data import make_xy, to_panel
+from .preprocessing import CalendarFeatures, LogTransformer, MinMaxScaler, StandardScaler, Windower
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CalendarFeatures",
+    "LogTransformer",
+    "MinMaxScaler",
+    "StandardScaler",
+    "Windower",
+    "datasets",
+    "make_xy",
+    "metrics",
+    "plotting",
+    "to_panel",
+]
+__all__ += estimators.__all__
+
+
+def __getattr__(name: str) -> Any:
+    if name not in estimators.__all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(estimators, name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,116 @@
+"""The parameters that all networks share, written once."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, dataclass_transform
+
+import numpy as np
+
+from .._fitting import check_choice, check_count, check_share, is_count, require
+
+SHARED_DOC = """\
+units : int or tuple of int
+        The size of each hidden layer.
+    dropout : float
+        The dropout rate after each hidden layer.
+    epochs, max_steps : int, optional
+        The number of passes over the data, and of weight updates. Given both, the shorter
+        holds. Given neither, the length follows the size of the data.
+    batch_size : int or "auto"
+        Rows in each update.
+    learning_rate : float or "auto"
+        The full learning rate. "auto" also takes that of an optimizer object.
+    learning_rate_schedule : {"warmup_decay", "constant"}
+        Rise over the first tenth of training and then fall to zero, or stay constant.
+    optimizer : str, Keras optimizer or its class
+    optimizer_params : dict, optional
+        Options for the optimizer, such as `{"momentum": 0.9}`.
+    loss : str, Keras loss or function
+        Measured on the normalised targets.
+    early_stopping : bool or "auto"
+        Hold out rows, stop when their loss stalls, and keep the best weights. "auto" is off
+        when `epochs` or `max_steps` is given, or when there are too few rows to spare.
+    validation_fraction : float
+        The share of rows held out: the latest of each series, or a stratified sample.
+    patience : int
+        Epochs without improvement before stopping.
+    normalize : {"window", "global", None}
+        "window" makes a regressor forecast the change from the last value, in units of the
+        window's spread, and makes a classifier standardise each sample. "global" standardises
+        over the training set. None gives the plain network.
+    callbacks : list of Keras callbacks, optional
+        They are copied for each fit; the copies are in `callbacks_`.
+    warm_start : bool
+        Go on from the fitted weights.
+    random_state : int, RandomState or None
+    verbose : int
+        1 shows a progress bar."""
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def parameters(cls: Any) -> Any:
+    """Make a class's annotated attributes, with those it inherits, its constructor's keywords.
+
+    `{shared}` in its docstring becomes the description of the inherited parameters.
+    """
+    inherited = [vars(base).get("_parameter_doc") for base in reversed(cls.__mro__)]
+    cls.__doc__ = (cls.__doc__ or cls.__name__).replace(
+        "{shared}", "\n    ".join(filter(None, inherited))
+    )
+    return dataclass(cls, kw_only=True, eq=False, repr=False)
+
+
+def layer_sizes(name: str, value: Any, least: int = 0) -> tuple[int, ...]:
+    """An int or a sequence of at least `least` ints, as a checked tuple."""
+    sizes = tuple(value) if isinstance(value, list | tuple | np.ndarray) else (value,)
+    ok = len(sizes) >= least and all(map(is_count, sizes))
+    require(ok, name, "a positive int or a tuple of them", value)
+    return tuple(map(int, sizes))
+
+
+@parameters
+class SharedParameters:
+    """The shared parameters and their checks."""
+
+    _parameter_doc = SHARED_DOC
+
+    units: Any = 64
+    dropout: float = 0.0
+    epochs: int | None = None
+    max_steps: int | None = None
+    batch_size: int | str = "auto"
+    learning_rate: float | str = "auto"
+    learning_rate_schedule: str = "warmup_decay"
+    optimizer: Any = "adam"
+    optimizer_params: dict | None = None
+    loss: Any = "mae"
+    early_stopping: bool | str = "auto"
+    validation_fraction: float = 0.1
+    patience: int = 10
+    normalize: str | None = "window"
+    callbacks: Any = None
+    warm_start: bool = False
+    random_state: Any = None
+    verbose: int = 0
+
+    def _check_parameters(self) -> None:
+        layer_sizes("units", self.units)
+        check_share("dropout", self.dropout)
+        check_count("epochs", self.epochs, also=[None])
+        check_count("max_steps", self.max_steps, also=[None])
+        check_count("batch_size", self.batch_size, also=["auto"])
+        rate = self.learning_rate
+        ok = 0 < float(rate) < np.inf if isinstance(rate, Real) else rate == "auto"
+        require(ok, "learning_rate", "a positive number or 'auto'", rate)
+        schedules = ("warmup_decay", "constant")
+        check_choice("learning_rate_schedule", self.learning_rate_schedule, schedules)
+        options = self.optimizer_params
+        require(isinstance(options, dict | None), "optimizer_params", "a dict or None", options)
+        check_choice("early_stopping", self.early_stopping, ("auto", True, False))
+        check_share("validation_fraction", self.validation_fraction, zero=False)
+        check_count("patience", self.patience)
+        check_choice("normalize", self.normalize, ("window", "global", None))
+        check_choice("warm_start", self.warm_start, (False, True))
+        check_choice("verbose", self.verbose, (0, 1))

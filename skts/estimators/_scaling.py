@@ -1,0 +1,196 @@
+"""Bringing windows, and a regressor's targets, to the scale that the network works in."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data._timeline import Timeline
+from ..data._windows import Windows, fill_gaps
+from ._formula import Formula
+from ._link import Link
+
+_FLAT_SAMPLE_VALUES = 1 << 21
+
+
+def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and standard deviation of each column, ignoring NaN; 0 for an empty one."""
+    seen = ~np.isnan(values)
+    count = np.maximum(seen.sum(axis=0), 1)
+    mean = values.sum(axis=0, where=seen) / count
+    std = np.sqrt(np.square(values - mean).sum(axis=0, where=seen) / count)
+    return mean, np.where(std > 1e-13 * np.abs(mean), std, 0.0)
+
+
+class Scaled(NamedTuple):
+    """The network's input, and each row's `level` and `spread` for each channel.
+
+    The spread of a relative channel is 0 if its window is flat, and NaN if it has too few
+    observations to tell.
+    """
+
+    x: np.ndarray
+    level: np.ndarray
+    spread: np.ndarray
+
+
+@dataclass
+class InputScaler:
+    """Standardises channels: the `relative` ones by their own window, the others globally.
+
+    A relative channel is centred on its last observed value or, with `on_mean`, on its mean.
+    Gaps are filled with the value before them. With `padded`, steps before the first
+    observation stay NaN for the network to mask; otherwise they take the first value.
+    """
+
+    mean: np.ndarray
+    std: np.ndarray
+    relative: np.ndarray
+    padded: bool
+    on_mean: bool = False
+
+    @classmethod
+    def fit(
+        cls, windows: Windows, normalize: Any, relative: Any, padded: bool, on_mean: bool = False
+    ) -> InputScaler:
+        """Measure the channels. `relative` selects those that `normalize="window"` applies to."""
+        n = windows.shape[2]
+        mean, std = moments(windows.observations()) if normalize else (np.zeros(n), np.ones(n))
+        chosen = np.zeros(n, bool)
+        chosen[relative] = normalize == "window"
+        return cls(mean, np.where(std > 0, std, 1.0), chosen, padded, on_mean)
+
+    def __call__(self, windows: Windows, rows: Any) -> Scaled:
+        raw = windows.gather(rows)
+        incomplete = bool(np.isnan(raw.min()))
+        if incomplete:
+            fill_gaps(raw, backward=False)
+        # Reductions over time are several times faster with time as the last axis.
+        work = np.ascontiguousarray(raw.transpose(0, 2, 1))
+        last = work[:, :, -1]
+        level = np.where(self.relative & ~np.isnan(last), last, self.mean)
+        work -= level[:, :, None]
+        spread = np.broadcast_to(self.std, level.shape)
+        if self.relative.any():
+            known, count = work, np.array(windows.size)
+            if incomplete:
+                missing = np.isnan(work)
+                known, count = np.where(missing, 0.0, work), windows.size - missing.sum(axis=2)
+            drift = known.sum(axis=2) / np.maximum(count, 1)
+            square = np.einsum("ijk,ijk->ij", known, known) / np.maximum(count, 1)
+            own = np.sqrt(np.maximum(square - drift**2, 0))
+            own = np.where(own > 1e-13 * np.abs(level), own, 0.0)
+            own = np.where(count >= min(2, windows.size), own, np.nan)
+            spread = np.where(self.relative, own, self.std)
+            if self.on_mean:
+                work -= (drift * self.relative)[:, :, None]
+        work /= np.where(spread > 0, spread, np.inf)[:, :, None]
+        x = np.ascontiguousarray(work.transpose(0, 2, 1), dtype=np.float32)
+        if incomplete and not self.padded:
+            np.nan_to_num(fill_gaps(x, backward=True), copy=False)
+        return Scaled(x, level, spread)
+
+
+@dataclass
+class TargetScaler:
+    """Expresses each column of `y` as `(value - level) / scale`, and back.
+
+    A linked column is put in its channel's units, and takes the level and spread of that
+    channel's window. After a flat window its scale is `scale`, the mean change that followed
+    flat windows in training. Any other column has a fixed `level` and `scale`.
+    """
+
+    links: list[Link | None]
+    level: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def fit(
+        cls, links: list, y: np.ndarray, windows: Windows, inputs: InputScaler, normalize: Any
+    ) -> TargetScaler:
+        """Measure the columns of `y`. Only `normalize="window"` uses the links."""
+        n = y.shape[1]
+        self = cls(links if normalize == "window" else [None] * n, np.zeros(n), np.ones(n))
+        if normalize and not self.linked.all():
+            self.level, self.scale = moments(y)
+        if self.linked.any():
+            most = max(256, _FLAT_SAMPLE_VALUES // (windows.size * windows.shape[2] + n))
+            rows = np.random.default_rng(0).choice(len(y), min(len(y), most), replace=False)
+            _, level, spread = inputs(windows, rows)
+            flat = (spread == 0).any(axis=1)
+            change = np.abs(self.convert(y[rows[flat]]) - level[flat][:, self.channels])
+            change[spread[flat][:, self.channels] != 0] = np.nan
+            self.scale = np.where(self.linked, moments(change)[0], self.scale)
+        return self
+
+    @cached_property
+    def linked(self) -> np.ndarray:
+        """Whether each column is forecast relative to its window."""
+        return np.array([link is not None for link in self.links])
+
+    @cached_property
+    def channels(self) -> np.ndarray:
+        """Each linked column's channel; 0 for the others."""
+        return np.array([link.channel if link else 0 for link in self.links])
+
+    @cached_property
+    def _formulas(self) -> dict[Formula, list[int]]:
+        groups = defaultdict(list)
+        for column, link in enumerate(self.links):
+            if link and link.formula != Formula():
+                groups[link.formula].append(column)
+        return dict(groups)
+
+    def convert(self, y: np.ndarray) -> np.ndarray:
+        """`y` with its linked columns in their channels' units."""
+        out = y.copy() if self._formulas else y
+        for formula, columns in self._formulas.items():
+            out[:, columns] = formula.to_x(y[:, columns])
+        return out
+
+    def _frame(self, scaled: Scaled) -> tuple[np.ndarray, np.ndarray]:
+        if not self.linked.any():
+            return self.level, self.scale
+        level, spread = scaled.level[:, self.channels], scaled.spread[:, self.channels]
+        if self.linked.all() and scaled.spread.min() > 0:
+            return level, spread
+        scale = np.where(self.linked & (spread != 0), np.nan_to_num(spread), self.scale)
+        return np.where(self.linked, level, self.level), scale
+
+    def encode(self, y: np.ndarray, scaled: Scaled) -> np.ndarray:
+        """The network's targets; NaN where there is nothing to learn."""
+        level, scale = self._frame(scaled)
+        target = (self.convert(y) - level) / np.where(scale > 0, scale, np.nan)
+        return np.where(np.isinf(target), np.nan, target).astype(np.float32)
+
+    def decode(self, output: np.ndarray, scaled: Scaled) -> np.ndarray:
+        """Predictions in `y`'s units, from the network's output."""
+        level, scale = self._frame(scaled)
+        y = level + scale * output.astype(np.float64)
+        for formula, columns in self._formulas.items():
+            y[:, columns] = formula.to_y(y[:, columns])
+        return y
+
+
+def usual_steps(windows: Windows, timeline: Timeline, channels: np.ndarray) -> np.ndarray:
+    """For each row and given channel, the mean size of a one-step change in its series."""
+    values = windows.values[windows.ends[timeline.order][:, None], channels]
+    change = np.abs(np.diff(values, axis=0, append=np.nan))
+    seen = ~np.isnan(change) & np.append(timeline.adjacent, False)[:, None]
+    starts = np.cumsum(timeline.lengths) - timeline.lengths
+    total = np.add.reduceat(np.where(seen, change, 0.0), starts)
+    mean = total / np.maximum(np.add.reduceat(seen, starts, dtype=np.int64), 1)
+    return timeline.per_row(np.repeat(mean, timeline.lengths, axis=0))
+
+
+def calm_weights(spread: np.ndarray, usual_step: np.ndarray) -> np.ndarray:
+    """Less weight for rows whose window is, by chance, far calmer than their series.
+
+    Measured in such a window's spread, an ordinary change is huge, and would rule the loss.
+    """
+    ratio = np.divide(2 * spread, usual_step, np.ones_like(spread), where=spread * usual_step > 0)
+    return np.square(np.minimum(ratio.min(axis=1), 1))

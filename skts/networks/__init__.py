@@ -1,0 +1,1 @@
+"""Keras bodies: functions from a `(batch, steps, channels)` tensor to features."""

@@ -1,0 +1,23 @@
+"""The one training loop, its batches, and the reuse of compiled steps."""
+
+from ._batches import Batch, Examples
+from ._callbacks import copy_callbacks, watches_validation
+from ._engine import MEMBERS, read_state, write_state
+from ._loop import DivergenceError, Network, Plan
+from ._predictor import Predictor
+from ._seeding import seeded
+
+__all__ = [
+    "MEMBERS",
+    "Batch",
+    "DivergenceError",
+    "Examples",
+    "Network",
+    "Plan",
+    "Predictor",
+    "copy_callbacks",
+    "read_state",
+    "seeded",
+    "watches_validation",
+    "write_state",
+]

@@ -1,0 +1,91 @@
+"""The compiled training step: many batches in one call, reused by later fits."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from ._seeding import KERAS_LOCK
+
+MEMBERS = "members"
+"""A layer of this name outputs `(batch, members, outputs)`; each member gets its own loss."""
+
+
+def read_state(model: keras.Model) -> list[np.ndarray]:
+    """All that training changes: weights, batch statistics, dropout seeds and the optimizer."""
+    return [variable.numpy() for variable in _state(model)]
+
+
+def write_state(model: keras.Model, state: list[np.ndarray]) -> None:
+    """The inverse of `read_state`."""
+    for variable, value in zip(_state(model), state, strict=True):
+        variable.value.assign(value, read_value=False)
+
+
+def network_variables(model: keras.Model) -> list[Any]:
+    """The variables of a model's layers, without those of its optimizer and metrics."""
+    return list({id(v): v for layer in model.layers for v in layer.variables}.values())
+
+
+def _state(model: keras.Model) -> list[Any]:
+    return [*network_variables(model), *model.optimizer.variables]
+
+
+def weighted_loss(loss: Any, y: Any, output: Any, weights: Any) -> Any:
+    """The sum over rows of `weights` times `loss`. Targets that are NaN do not count."""
+    if len(output.shape) == len(y.shape) + 1:
+        y = tf.repeat(y[:, None], output.shape[1], axis=1)
+    if y.shape[1:] == output.shape[1:]:
+        missing = tf.math.is_nan(y)
+        y, output = tf.where(missing, 0.0, y), tf.where(missing, 0.0, output)
+    losses = (loss.call if isinstance(loss, keras.losses.Loss) else loss)(y, output)
+    return tf.reduce_sum(tf.reduce_mean(losses, axis=list(range(1, len(losses.shape)))) * weights)
+
+
+class Engine:
+    """A private, compiled twin of a model, which one fit at a time loads its state into.
+
+    The data, its length, the seed and the learning rate are all arguments or state, so any fit
+    of the same network on batches of the same shape can use it without compiling again.
+    """
+
+    def __init__(self, model: keras.Model, chunk_shapes: tuple[tuple[int, ...], ...], jit: bool):
+        self.model = model
+        self._loss = keras.losses.get(model.loss)
+        self._trainable = model.trainable_variables
+        members = [layer.output for layer in model.layers if layer.name == MEMBERS]
+        self._network = keras.Model(model.input, members[0]) if members else model
+        x, y = (tf.TensorSpec(shape) for shape in chunk_shapes)
+        specs = x, y, tf.TensorSpec(x.shape[:2]), tf.TensorSpec(x.shape[:1])
+        with KERAS_LOCK:
+            compiled = tf.function(self._steps, jit_compile=jit, autograph=False)
+            self._run = compiled.get_concrete_function(*specs, tf.TensorSpec((), tf.int32))
+
+    def run(
+        self, x: np.ndarray, y: np.ndarray, weights: np.ndarray, factors: np.ndarray, n: int
+    ) -> np.ndarray:
+        """Train on the first `n` batches, each at its factor of the rate; returns their losses."""
+        return self._run(*map(tf.constant, (x, y, weights, factors, np.int32(n)))).numpy()[:n]
+
+    def _steps(self, x: Any, y: Any, weights: Any, factors: Any, n: Any) -> Any:
+        optimizer = self.model.optimizer
+        rate = tf.identity(optimizer.learning_rate.value)
+
+        def step(i: Any, losses: Any) -> tuple[Any, Any]:
+            optimizer.learning_rate.assign(rate * tf.gather(factors, i))
+            batch, target, weight = (tf.gather(part, i) for part in (x, y, weights))
+            with tf.GradientTape() as tape:
+                output = self._network(batch, training=True)
+                loss = weighted_loss(self._loss, target, output, weight)
+                loss += sum(tf.reduce_sum(penalty) for penalty in self._network.losses)
+            gradients = tape.gradient(loss, [variable.value for variable in self._trainable])
+            optimizer.apply(gradients, self._trainable)
+            return i + 1, tf.where(tf.range(factors.shape[0]) == i, loss, losses)
+
+        start = tf.constant(0), tf.zeros_like(factors)
+        _, losses = tf.while_loop(lambda i, _: i < n, step, start, parallel_iterations=1)
+        optimizer.learning_rate.assign(rate)
+        return losses

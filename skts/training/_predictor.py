@@ -1,0 +1,70 @@
+"""Compiled prediction, shared by all models of one architecture."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from ._reuse import Stock
+from ._seeding import KERAS_LOCK
+
+_CHUNK_VALUES = 1 << 19
+_SMALL_CHUNK, _LARGEST_CHUNK = 32, 2048
+_PREDICTORS = Stock(capacity=16)
+
+
+class Predictor:
+    """Runs a model's graph on weights that are passed in, so that any thread may call it."""
+
+    def __init__(self, template: keras.Model, jit: bool):
+        self._template, self._jit = template, jit
+        self._functions: dict[tuple, Any] = {}
+
+    @classmethod
+    def shared(cls, key: Hashable, model: keras.Model, jit: bool) -> Predictor:
+        """The predictor of all models with the fingerprint `key`."""
+        predictor = _PREDICTORS.take((key, jit)) or cls(model, jit)
+        _PREDICTORS.put((key, jit), predictor)
+        return predictor
+
+    @staticmethod
+    def chunk_size(shape: tuple[int, ...]) -> int:
+        """How many rows to predict at a time. There are few sizes, since XLA compiles each."""
+        largest = int(np.clip(_CHUNK_VALUES // np.prod(shape[1:]), 1, _LARGEST_CHUNK))
+        if shape[0] == 1:
+            return 1
+        return largest if 4 * shape[0] > largest else min(_SMALL_CHUNK, largest)
+
+    def __call__(self, model: keras.Model, x: np.ndarray, chunk: int) -> np.ndarray:
+        """The output of `model` for the rows `x`, computed `chunk` rows at a time."""
+        function = self._functions.get(x.shape[1:]) or self._trace(x.shape[1:])
+        variables = (*model.trainable_variables, *model.non_trainable_variables)
+        weights = [variable.value.value() for variable in variables]
+        outputs = []
+        for start in range(0, len(x), chunk):
+            part = x[start : start + chunk]
+            n = len(part)
+            if self._jit and n < chunk:
+                part = np.concatenate([part, np.zeros((chunk - n, *x.shape[1:]), x.dtype)])
+            outputs.append(function(tf.constant(part), *weights).numpy()[:n])
+        return np.concatenate(outputs)
+
+    def _trace(self, shape: tuple[int, ...]) -> Any:
+        model = self._template
+        n_trainable = len(model.trainable_variables)
+
+        def forward(x: Any, *weights: Any) -> Any:
+            trainable, others = weights[:n_trainable], weights[n_trainable:]
+            return model.stateless_call(trainable, others, x, training=False)[0]
+
+        variables = (*model.trainable_variables, *model.non_trainable_variables)
+        specs = [tf.TensorSpec(tuple(v.shape), v.value.dtype) for v in variables]
+        with KERAS_LOCK:
+            compiled = tf.function(forward, jit_compile=self._jit, autograph=False)
+            function = compiled.get_concrete_function(tf.TensorSpec((None, *shape)), *specs)
+        self._functions[shape] = function
+        return function
