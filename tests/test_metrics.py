@@ -95,6 +95,11 @@ def test_smape_weights_rows_and_series():
     assert smape(actual, forecast, sample_weight=panel(b=[3], a=[1, 1])) == approx(350 / 4)
 
 
+def test_mase_does_not_take_a_change_across_an_absent_step():
+    train = pd.Series([0, 2, 100, 102], pd.date_range("2024-01-01", periods=5, freq="MS").delete(2))
+    assert mase([1], [2], train) == mase([1], [2], [0, 2, nan, 100, 102]) == 0.5
+
+
 def test_mase_leaves_out_a_series_with_no_scale():
     actual, train = panel(3, a=[5], b=[5], c=[5]), panel(a=[0, 2, 4], b=[1, 1, 1], c=[1])
     with pytest.warns(UndefinedMetricWarning, match=r"2 series, such as \['b', 'c'\]"):

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import check_scalar
 
+from skts.data import to_panel
+from skts.data._rows import has_time_index
 from skts.metrics._align import PANDAS, align, align_weights, as_floats, match_columns, refuse
 
 
@@ -66,8 +68,7 @@ def mase(y_true: ArrayLike, y_pred: ArrayLike, y_train: ArrayLike, *, season: in
     y_true, y_pred : array, Series or DataFrame
         Actual values and forecasts, as for :func:`smape`.
     y_train : array, Series or DataFrame
-        History of the same series, with a row for every step, as :func:`skts.to_panel` gives.
-        NaN is skipped.
+        History of the same series. A change that involves NaN or an absent step is skipped.
     season : int, default=1
         Steps between the two values of a change.
 
@@ -163,12 +164,12 @@ def _series_means(values: np.ndarray, index: pd.Index | None) -> pd.DataFrame:
 
 def _naive_errors(y_train: Any, season: int) -> pd.DataFrame:
     """Return each series' mean absolute change over `season` steps."""
-    index = None
-    if isinstance(y_train, PANDAS):
-        y_train = y_train.sort_index()
-        index = y_train.index
     history = as_floats(y_train, "y_train")
-    history = history.reshape(len(history), -1)
-    refuse(np.isinf(history), index, "y_train must not be infinite")
+    history, index = history.reshape(len(history), -1), None
+    refuse(np.isinf(history), None, "y_train must not be infinite")
+    if has_time_index(y_train):  # sort it, and keep a lag from jumping over absent steps
+        frame = pd.DataFrame(history, y_train.index)
+        panel = to_panel(frame).reindex(columns=frame.columns)
+        history, index = panel.to_numpy(), panel.index
     changes = history - _by_series(history, index).shift(season).to_numpy()
     return _series_means(np.abs(changes), index)
