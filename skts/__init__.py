@@ -4,17 +4,34 @@ from typing import Any
 
 from . import datasets, estimators, metrics, plotting
 from .data import make_xy, to_panel
+from .forecasting import Forecaster, NaiveRegressor
+from .model_selection import (
+    RollingOriginSplit,
+    SeriesKFold,
+    SeriesShuffleSplit,
+    SeriesTimeSplit,
+    backtest,
+    find_learning_rate,
+)
 from .preprocessing import CalendarFeatures, LogTransformer, MinMaxScaler, StandardScaler, Windower
 
 __version__ = "0.1.0"
 
 __all__ = [
     "CalendarFeatures",
+    "Forecaster",
     "LogTransformer",
     "MinMaxScaler",
+    "NaiveRegressor",
+    "RollingOriginSplit",
+    "SeriesKFold",
+    "SeriesShuffleSplit",
+    "SeriesTimeSplit",
     "StandardScaler",
     "Windower",
+    "backtest",
     "datasets",
+    "find_learning_rate",
     "make_xy",
     "metrics",
     "plotting",

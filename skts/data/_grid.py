@@ -15,6 +15,7 @@ from ._clocks import DAY, MONTH, OFF, Calendar, Clock, Elapsed, Months, Wall, We
 from ._rows import Rows, spans
 
 LONGEST_HOLIDAY = 4
+MAX_BREAK_SHARE = 0.1
 _NO_DAYS = np.empty(0, np.int64)
 _MONTHS_IN = {
     offsets.MonthBegin: (1, False),
@@ -110,15 +111,6 @@ class Grid:
         """The frequency, for messages."""
         return repr(getattr(self.freq, "freqstr", self.freq))
 
-    def refuse_coarser(self, rows: Rows, steps: np.ndarray) -> None:
-        """Refuse rows that are on the grid but never adjacent, such as weeks for days."""
-        gaps = np.diff(steps)[rows.continues]
-        if len(gaps) > 1 and gaps.min() > 1 and np.gcd.reduce(gaps) > 1:
-            raise ValueError(
-                f"The frequency in fit was {self.name}, but these rows are at least {gaps.min()} "
-                "such steps apart. Give data at the fitted frequency."
-            )
-
     def _days(self, rows: Rows) -> np.ndarray:
         """The weekdays of an index. A MultiIndex remembers them all through a split."""
         if not isinstance(self.clock, Weekdays):
@@ -148,6 +140,29 @@ class Grid:
     def steps(self, rows: Rows) -> np.ndarray:
         """The step of each sorted row."""
         return self.count(self.ticks(rows), self.holidays(rows))
+
+    def unbroken_steps(self, rows: Rows, ticks: np.ndarray, holidays: np.ndarray) -> np.ndarray:
+        """The step of each row. A coarser frequency, and rows sampled at random, are refused."""
+        steps = self.count(ticks, holidays)
+        gaps = np.diff(steps)[rows.continues]
+        if len(gaps) > 1 and gaps.min() > 1 and (np.gcd.reduce(gaps) > 1 or gaps.min() > 19):
+            raise ValueError(
+                f"The frequency in fit was {self.name}, but these rows are at least {gaps.min()} "
+                "such steps apart. Give data at the fitted frequency."
+            )
+        if rows.labels is None and len(holidays):
+            # With no other series to compare, rows lost at random look like holidays.
+            gaps = np.diff(ticks // self.stride)
+        breaks = np.count_nonzero(gaps > 1)
+        if breaks > max(MAX_BREAK_SHARE * len(rows), 2):
+            raise ValueError(
+                f"At the frequency {self.name}, the index has {breaks:,} breaks in {len(rows):,} "
+                "rows. Rows sampled at random, as by a shuffled train_test_split or KFold, leak "
+                "the future and leave holes in every window. Split with SeriesKFold, "
+                "SeriesShuffleSplit, SeriesTimeSplit or RollingOriginSplit. If the gaps are real, "
+                "keep them as rows of NaN: use to_panel, and make_xy(dropna=False)."
+            )
+        return steps
 
     def advance(self, ticks: np.ndarray, by: np.ndarray, holidays: np.ndarray) -> np.ndarray:
         """The ticks that lie `by` steps after `ticks`."""

@@ -89,8 +89,10 @@ class CalendarFeatures(Transformer, BaseEstimator):
             for times, codes, places in X.stamps:
                 added[places] = self._waves(times)[codes]
             return replace(X, values=np.hstack([X.values, added]), channels=names + self._added())
-        rows = Rows.of(index)
-        waves = self._waves(rows.times)[rows.unsort(rows.time)]
+        if index.nlevels == 1:
+            waves = self._waves(index)
+        else:
+            waves = self._waves(index.levels[-1])[index.codes[-1]]
         return pd.DataFrame(X).assign(**dict(zip(self._added(), waves.T, strict=True)))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

@@ -19,8 +19,6 @@ from ..data._windows import Windows, lag_names
 from ..data._xy import lead_of
 from ._base import Transformer
 
-MAX_BREAK_SHARE = 0.1
-
 
 @dataclass
 class _Tails:
@@ -102,7 +100,7 @@ class Windower(Transformer, BaseEstimator):
         self._grid = grid = Grid.infer(rows, self.freq)
         self.freq_ = grid.freq
         ticks = grid.ticks(rows)
-        self._check_steps(rows, ticks, grid.holidays(rows))
+        grid.unbroken_steps(rows, ticks, grid.holidays(rows))
 
         seen = ~np.isnan(values)
         self._means = values.sum(axis=0, where=seen) / np.maximum(seen.sum(axis=0), 1)
@@ -115,7 +113,7 @@ class Windower(Transformer, BaseEstimator):
     def transform(self, X: Any) -> Any:
         """Give one window for each row, in the caller's order."""
         check_is_fitted(self)
-        return self._finish(self._windows(X, self._tails))
+        return self._finish(self._windows(X))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the lags with `flatten`, else of the channels."""
@@ -141,35 +139,27 @@ class Windower(Transformer, BaseEstimator):
         values = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", input_name="X")
         return pd.RangeIndex(len(values)), None, values
 
-    def _check_steps(self, rows: Rows, ticks: np.ndarray, holidays: np.ndarray) -> np.ndarray:
-        """The step of each row. Another frequency, and rows sampled at random, are refused."""
-        steps = self._grid.count(ticks, holidays)
-        self._grid.refuse_coarser(rows, steps)
-        # With no other series to compare, rows lost at random look like holidays.
-        apart = self._grid.count(ticks, holidays[:0]) if rows.labels is None else steps
-        breaks = np.count_nonzero(rows.continues & (np.diff(apart) > 1))
-        if breaks > max(MAX_BREAK_SHARE * len(rows), 2):
-            raise ValueError(
-                f"At the frequency {self._grid.name}, the index has {breaks:,} breaks in "
-                f"{len(rows):,} rows. Rows sampled at random, as by a shuffled train_test_split "
-                "or KFold, leak the future and leave holes in every window. Split with "
-                "SeriesKFold, SeriesShuffleSplit, SeriesTimeSplit or RollingOriginSplit. If the "
-                "gaps are real, keep them as rows of NaN: to_panel, then make_xy(dropna=False)."
-            )
-        return steps
+    def _of_segments(self, X: Any, lengths: np.ndarray) -> Any:
+        """The last window of each of the runs of consecutive steps that make up `X`."""
+        index, names, values = self._read(X)
+        self._check_columns(names, values.shape[1])
+        time = np.arange(len(index)) if index.nlevels == 1 else index.codes[-1]
+        stamps = ((index if index.nlevels == 1 else index.levels[-1], time, np.arange(len(time))),)
+        ends, size = np.cumsum(lengths) - 1, int(self.size)
+        windows = Windows(values, ends, lengths, size, index[ends], self._channels(), stamps)
+        return self._finish(windows.resized(size))
 
-    def _windows(self, X: Any, tails: _Tails | None) -> Windows:
+    def _windows(self, X: Any) -> Windows:
         index, names, values = self._read(X)
         self._check_columns(names, values.shape[1])
         rows, grid, size = Rows.of(index), self._grid, int(self.size)
         ticks, holidays = grid.ticks(rows), grid.holidays(rows)
-        steps = self._check_steps(rows, ticks, holidays)
+        steps = grid.unbroken_steps(rows, ticks, holidays)
 
         own: Any = slice(None)
-        kept, lengths = np.empty(0, int), rows.lengths
-        if tails is not None:
-            kept, joined = tails.before(rows, ticks)
-        if tails is not None and len(kept):
+        tails, lengths = self._tails, rows.lengths
+        kept, joined = tails.before(rows, ticks)
+        if len(kept):
             where = rows.starts[joined]
             steps = grid.count(np.insert(ticks, where, tails.ticks[kept]), holidays)
             own = np.insert(np.ones(len(rows), bool), where, False)
@@ -185,7 +175,7 @@ class Windower(Transformer, BaseEstimator):
         ends = rows.unsort(places[own])
         store[ends] = values
         stamps = [(rows.times, rows.time, places[own])]
-        if tails is not None and len(kept):
+        if len(kept):
             earlier = np.delete(places, own)
             store[earlier] = tails.values[kept]
             stamps.append((tails.times, kept, earlier))

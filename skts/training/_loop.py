@@ -157,7 +157,8 @@ class _Run:
                 self._advance(1)
                 total += self.losses[self.done - 1] * self.counts[self.done - 1]
                 count += self.counts[self.done - 1]
-                self.callbacks.on_train_batch_end(self.done - 1 - start, {"loss": total / count})
+                so_far = {"loss": total / count, "batch_loss": self.losses[self.done - 1]}
+                self.callbacks.on_train_batch_end(self.done - 1 - start, so_far)
         else:
             # If nothing happens between epochs, a chunk may run on into the next ones.
             limit = end if plan.callbacks or self.validation else plan.steps

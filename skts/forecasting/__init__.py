@@ -1,0 +1,6 @@
+"""Forecaster, its intervals and default recipe, and the naive baseline."""
+
+from ._forecaster import Forecaster
+from ._naive import NaiveRegressor
+
+__all__ = ["Forecaster", "NaiveRegressor"]

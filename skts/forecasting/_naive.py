@@ -1,0 +1,102 @@
+"""The last-value and seasonal baselines."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._fitting import Versioned, atomic, check_count
+from ..data._timeline import Timeline
+from ..data._windows import fill_gaps
+from ..estimators._formula import Formula
+from ..estimators._inputs import ReadsWindows, read_numeric_target
+from ..estimators._link import Link, find_links
+from ..estimators._scaling import moments
+from ..metrics import skip_missing
+
+
+class NaiveRegressor(Versioned, ReadsWindows, RegressorMixin, BaseEstimator):
+    """Repeat the last value, or the last season, in `y`'s units.
+
+    It ends the same pipelines as the networks. If the value to repeat is missing, it takes that
+    of an earlier season in the window, then the last one observed, then the training mean.
+
+    Parameters
+    ----------
+    season : int
+        The number of steps in a season. The window must be at least this long.
+    target_channel : int, str or list, optional
+        The channel that `y` continues, or one for each target. By default it is read from the
+        data; ready-made windows of one channel are taken to be in `y`'s units.
+
+    Examples
+    --------
+    >>> import skts
+    >>> from sklearn.pipeline import make_pipeline
+    >>> X, y = skts.make_xy(skts.to_panel([1.0, 5.0, 2.0, 6.0, 3.0]))
+    >>> make_pipeline(skts.Windower(2), skts.NaiveRegressor(2)).fit(X, y).predict(X).tolist()
+    [1.0, 1.0, 5.0, 2.0]
+    """
+
+    def __init__(self, season: int = 1, *, target_channel: Any = None):
+        self.season = season
+        self.target_channel = target_channel
+
+    @atomic
+    def fit(self, X: Any, y: Any) -> Self:
+        """Find which channel each column of `y` continues, and how far ahead."""
+        check_count("season", self.season)
+        windows = self._read(X, reset=True)
+        if windows.size < self.season:
+            raise ValueError(
+                f"season={self.season} needs windows of at least that size; got {windows.size}."
+            )
+        values = read_numeric_target(self, windows, y)
+        self._y_shape, values = values.shape[1:], values.reshape(len(values), -1)
+        links = find_links(windows, Timeline.of(windows, y), y, values, self.target_channel)
+        self._means, spread = moments(values)
+        if not any(links) and not windows.stamps and windows.shape[2] == 1:
+            links = [Link(0, column + 1, Formula()) for column in range(len(links))]
+        for column, link in enumerate(links):
+            if link is None and spread[column] > 0:
+                raise ValueError(
+                    f"Column {column} of y is not the future of any channel of X, so there is no "
+                    "last value to repeat. Use make_xy, or state target_channel."
+                )
+        self._links = links
+        self.target_channels_ = [link.channel if link else None for link in links]
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict, in the units and shape of the `y` given to `fit`."""
+        check_is_fitted(self)
+        windows, season = self._read(X, reset=False), int(self.season)
+        channels = np.array([link.channel if link else 0 for link in self._links])
+        phases = np.array([(link.lead - 1) % season if link else 0 for link in self._links])
+        if windows.size % season:
+            windows = windows.resized(windows.size + -windows.size % season)
+        out = np.empty((len(windows), len(channels)))
+        for block in windows.blocks():
+            raw = windows.gather(block)
+            seasons = raw.reshape(len(raw), -1, season * raw.shape[2]).copy()
+            latest = fill_gaps(seasons, backward=False)[:, -1].reshape(len(raw), season, -1)
+            latest = np.where(np.isnan(latest), fill_gaps(raw, backward=False)[:, -1:], latest)
+            out[block] = latest[:, phases, channels]
+        for column, link in enumerate(self._links):
+            out[:, column] = link.formula.to_y(out[:, column]) if link else np.nan
+        return np.where(np.isnan(out), self._means, out).reshape(-1, *self._y_shape)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² of the predictions, over the targets that are not NaN."""
+        return skip_missing(r2_score, y, self.predict(X), sample_weight=sample_weight)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
+        tags.target_tags.multi_output = tags.regressor_tags.poor_score = True
+        return tags

@@ -1,0 +1,104 @@
+"""Fitting a user's pipeline on a whole panel, and asking it for one row of each series."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from .._fitting import Versioned, require
+from ..estimators._inputs import ReadsWindows
+from ..preprocessing import Windower
+
+
+class ColumnwiseRegressor(Versioned, RegressorMixin, BaseEstimator):
+    """A clone of `regressor` for each column of `y`, fitted on the rows where that is observed."""
+
+    def __init__(self, regressor: Any):
+        self.regressor = regressor
+
+    def fit(self, X: Any, y: pd.DataFrame) -> Self:
+        """Fit the clones, which are then in `estimators_`."""
+        self.estimators_ = [_fit_observed(clone(self.regressor), X, c) for _, c in y.items()]
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """One column from each clone."""
+        return np.column_stack([estimator.predict(X) for estimator in self.estimators_])
+
+
+def _complete(y: Any) -> np.ndarray:
+    return ~np.isnan(y.to_numpy()).reshape(len(y), -1).any(axis=1)
+
+
+def _fit_observed(regressor: Any, X: Any, y: Any) -> Any:
+    complete = _complete(y)
+    if not complete.any():
+        raise ValueError("No row has an observed target at every step; use a shorter horizon.")
+    try:
+        return regressor.fit(X[complete], y[complete])
+    except ValueError as error:
+        if getattr(X, "ndim", 2) == 3:
+            error.add_note("A regressor for tables needs Windower(flatten=True).")
+        raise
+
+
+def _chosen(estimator: Any) -> Any:
+    """What a fitted search chose; any other estimator is itself."""
+    return getattr(estimator, "best_estimator_", estimator)
+
+
+def _steps(estimator: Any) -> list:
+    """The steps of a pipeline, with those of nested pipelines in line."""
+    if not isinstance(estimator, Pipeline):
+        return [] if estimator in (None, "passthrough") else [estimator]
+    return [step for _, part in estimator.steps for step in _steps(part)]
+
+
+def find_windowers(estimator: Any) -> list[Windower]:
+    """The Windowers anywhere within `estimator`. There must be one."""
+    parts = _chosen(estimator).get_params().values() if hasattr(estimator, "get_params") else ()
+    found = [part for part in parts if isinstance(part, Windower)]
+    require(found, "estimator", "None or a pipeline with a Windower", estimator)
+    return found
+
+
+def fit_pipeline(estimator: Any, X: pd.DataFrame, y: Any) -> Any:
+    """Fit on every row. Rows that lack targets are dropped only once they are windows."""
+    if not isinstance(estimator, Pipeline):
+        return _fit_observed(estimator, X, y)
+    name, last = estimator.steps[-1]
+    if isinstance(last, ReadsWindows):
+        return estimator.fit(X, y)
+    if len(estimator) > 1:
+        head = estimator[:-1]
+        X = head.fit_transform(X, y)
+        estimator.steps[:-1] = head.steps
+    if isinstance(last, Pipeline):
+        last = fit_pipeline(last, X, y)
+    elif y.ndim == 2 and (
+        not get_tags(last).target_tags.multi_output
+        or 2 * _complete(y).sum() < y.notna().sum().min()
+    ):
+        last = ColumnwiseRegressor(last).fit(X, y)
+    else:
+        last = _fit_observed(last, X, y)
+    estimator.steps[-1] = name, last
+    return estimator
+
+
+def predict_last(estimator: Any, X: pd.DataFrame, lengths: np.ndarray) -> np.ndarray:
+    """Predict from the last row of each of the runs of consecutive steps that make up `X`."""
+    *transformers, last = _steps(_chosen(estimator))
+    if not any(isinstance(step, Windower) for step in transformers):
+        # The Windower is out of reach, so each run poses as a series that it has not seen.
+        runs = np.repeat(np.arange(len(lengths)) + np.iinfo(np.int64).min // 2, lengths)
+        index = pd.MultiIndex.from_arrays([runs, X.index.get_level_values(-1)])
+        return np.asarray(estimator.predict(X.set_axis(index)))[np.cumsum(lengths) - 1]
+    for step in transformers:
+        X = step._of_segments(X, lengths) if isinstance(step, Windower) else step.transform(X)
+    return np.asarray(last.predict(X))

@@ -1,0 +1,121 @@
+"""Forecasting from many origins in one batch, feeding forecasts back where needed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ..data._rows import spans
+from ..data._xy import shift_pair, with_leads
+from ._history import History
+from ._pipeline import find_windowers, fit_pipeline, predict_last
+
+_ROWS_AT_ONCE = 2_000_000
+
+
+@dataclass
+class Rollout:
+    """A pipeline that predicts `reach` steps of `targets`, and the means to go further.
+
+    Forecasts of the targets marked in `floored` are not negative, unless their window is.
+    """
+
+    estimator: Any
+    targets: list
+    known: list
+    reach: int
+    floored: np.ndarray
+
+    def fit(self, history: History) -> Self:
+        """Train on every row of `history` that has a later one."""
+        X, y = shift_pair(history.panel, history.rows, self.targets, self.known, self.reach)
+        self.estimator = fit_pipeline(self.estimator, X, y)
+        self.size = max(int(windower.size) for windower in find_windowers(self.estimator))
+        return self
+
+    def forecast(
+        self, history: History, origins: np.ndarray, n_steps: int, future: pd.DataFrame | None
+    ) -> np.ndarray:
+        """Forecasts as `(origins, steps, targets)`, from the rows up to each origin.
+
+        `future` has the known columns for the `n_steps` after each origin, origin after origin.
+        """
+        at_once = max(1, _ROWS_AT_ONCE // (self.size + n_steps))
+        parts = []
+        for start in range(0, len(origins), at_once):
+            rows = slice(start * n_steps, (start + at_once) * n_steps)
+            known = None if future is None else future.iloc[rows]
+            parts.append(self._batch(history, origins[start : start + at_once], n_steps, known))
+        return np.concatenate(parts)
+
+    def _batch(
+        self, history: History, origins: np.ndarray, n_steps: int, future: pd.DataFrame | None
+    ) -> np.ndarray:
+        n_rounds = -(-n_steps // self.reach)
+        depths = np.minimum(history.depth(origins), self.size)
+        added = n_rounds * self.reach if self.known or n_rounds > 1 else 0
+        frame = self._segments(history, origins, depths, added, future)
+        ends = np.cumsum(depths + added) - added - 1
+        fed = np.column_stack(
+            [frame[name].to_numpy(np.float64, na_value=np.nan) for name in self.targets]
+        )
+        lowest = np.fmin.reduceat(fed, ends + 1 - depths)
+        floor = np.where(self.floored & ~(lowest < 0), 0, -np.inf)[:, None]
+
+        out = np.empty((len(origins), n_rounds * self.reach, len(self.targets)))
+        for done in range(0, n_steps, self.reach):
+            X, lengths = frame, np.minimum(depths + done, self.size)
+            if added:
+                rows = spans(ends + done + 1 - lengths, lengths)
+                X = frame.take(rows)
+                X[self.targets] = fed[rows]
+            flat = predict_last(self.estimator, X, lengths)
+            steps = np.maximum(flat.reshape(len(origins), -1, self.reach).transpose(0, 2, 1), floor)
+            out[:, done : done + self.reach] = steps
+            if added:
+                fed[ends[:, None] + done + 1 + np.arange(self.reach)] = steps
+        return out[:, :n_steps]
+
+    def _segments(
+        self,
+        history: History,
+        origins: np.ndarray,
+        depths: np.ndarray,
+        added: int,
+        future: pd.DataFrame | None,
+    ) -> pd.DataFrame:
+        """For each origin, its last `depths` rows and then `added` future ones.
+
+        Future rows copy the origin's, so no later value of the panel can reach a forecast.
+        """
+        lengths = depths + added
+        offsets, origin = spans(1 - depths, lengths), np.repeat(origins, lengths)
+        frame = history.panel.take(origin + np.minimum(offsets, 0))
+        if not added:
+            return frame
+        frame = frame.set_axis(history.index(origin, offsets))
+        run = np.repeat(np.arange(len(origins)), lengths)
+        for name in frame.columns.difference([*self.targets, *self.known], sort=False):
+            last_seen = frame[name].groupby(run).ffill()
+            frame[name] = frame[name].where(offsets <= 0, last_seen.array)
+        if future is not None:
+            n_steps = len(future) // len(origins)
+            source = np.where(
+                offsets > 0, len(frame) + run * n_steps + offsets - 1, np.arange(len(frame))
+            )
+            for name in self.known:
+                both = pd.concat([frame[name], future[name]], ignore_index=True)
+                frame[name] = both.reindex(np.where(offsets > n_steps, -1, source)).array
+        return with_leads(frame, added - offsets, self.known, self.reach)
+
+
+def actual_future(history: History, origins: np.ndarray, n_steps: int, columns: list) -> Any:
+    """The panel's own `columns` for the `n_steps` after each origin; NaN past a series' end."""
+    if not columns:
+        return None
+    rows = origins[:, None] + np.arange(1, n_steps + 1)
+    rows[rows > history.rows.lasts[history.series_of(origins), None]] = -1
+    return history.panel[columns].reset_index(drop=True).reindex(rows.ravel())

@@ -1,0 +1,59 @@
+"""Inferring the number of steps in a season."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from ..data._clocks import Weekdays
+from ..data._columns import numbers_of
+from ..data._windows import Windows
+from ._history import History
+
+_LONGEST, _MOST_SERIES = 2048, 256
+_LEAST_CORRELATION = 0.2
+
+
+def infer_season(history: History, targets: list) -> int:
+    """A calendar cycle of dated data; for integer steps, the peak of autocorrelation."""
+    if not isinstance(history.rows.times, pd.DatetimeIndex | pd.PeriodIndex):
+        return _strongest_period(history, targets)
+    if isinstance(history.grid.clock, Weekdays):
+        return 5
+    times = history.index(np.zeros(25, int), np.arange(25)).get_level_values(-1)
+    times = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
+    days = (times[-1] - times[0]) / pd.Timedelta(days=24)
+    # The daily cycle if it has a workable number of steps, else the nearest cycle that has.
+    fitting = [
+        cycle / days for cycle in (1, 7, 365.25, 1 / 24, 1 / 1440) if 1.9 < cycle / days < 361
+    ]
+    return round(fitting[0]) if fitting else 1
+
+
+def _strongest_period(history: History, targets: list) -> int:
+    """The first strong peak in the autocorrelation of the detrended series, pooled."""
+    rows = history.rows
+    chosen = np.argsort(-rows.lengths, kind="stable")[:_MOST_SERIES]
+    size = int(min(np.median(rows.lengths[chosen]), _LONGEST))
+    chosen = chosen[rows.lengths[chosen] >= size]
+    if size < 8:
+        return 1
+    values = numbers_of(history.panel[targets])
+    x = Windows(values, rows.lasts[chosen], rows.lengths[chosen], size).gather(slice(None))
+    x = pd.DataFrame(x.transpose(1, 0, 2).reshape(size, -1)).ffill().bfill().fillna(0).to_numpy()
+    x = x - x[:1]
+    trend = np.vander(np.linspace(-1, 1, size), 3)
+    x = x - trend @ np.linalg.lstsq(trend, x)[0]
+    for signal in (np.diff(x, axis=0), x):  # Changes show short cycles, and levels long ones.
+        power = np.abs(np.fft.rfft(signal - signal.mean(axis=0), 2 * size, axis=0)) ** 2
+        covariance = np.fft.irfft(power, axis=0)[: size // 2 + 1]
+        varied = covariance[0] > 1e-18 * np.abs(values[np.isfinite(values)]).max(initial=0) ** 2
+        if not varied.any():
+            break
+        acf = (covariance[:, varied] / covariance[0, varied]).mean(axis=1)
+        rise = acf - np.maximum(np.minimum.accumulate(acf), 0)
+        enough = max(_LEAST_CORRELATION, 3 / np.sqrt(size * varied.sum()))
+        enough = enough if signal is not x else max(enough, 0.5)
+        if rise.max() > enough:
+            return int(rise.argmax())
+    return 1

@@ -1,0 +1,15 @@
+"""Splitters for panels, backtests, and the learning-rate sweep."""
+
+from ._backtest import backtest
+from ._learning_rate import find_learning_rate
+from ._series_split import SeriesKFold, SeriesShuffleSplit
+from ._time_split import RollingOriginSplit, SeriesTimeSplit
+
+__all__ = [
+    "RollingOriginSplit",
+    "SeriesKFold",
+    "SeriesShuffleSplit",
+    "SeriesTimeSplit",
+    "backtest",
+    "find_learning_rate",
+]
