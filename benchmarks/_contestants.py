@@ -12,11 +12,10 @@ from _harness import CORES
 
 def import_skts():
     """Import skts along with what it would otherwise load during the first fit."""
-    import tensorflow  # noqa: F401
-
     import skts
-    import skts.estimators
 
+    for name in skts.__all__:
+        getattr(skts, name)
     return skts
 
 

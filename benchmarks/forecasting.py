@@ -39,10 +39,8 @@ ORIGINS = np.arange(ETTH1_TEST_START, ETTH1_TEST_END - ETTH1.horizon + 1)
 def run_competition(folder, data, contestant, seed, max_steps):
     train, _ = load_competition(folder, data)
     fit = CONTESTANTS[contestant].prepare(COMPETITIONS[data], seed, max_steps)
-    forecast, fit_seconds = timed(fit, train)
-    frame, forecast_seconds = timed(forecast)
-    columns = frame[["unique_id", "ds", "y"]].to_dict("list")
-    return {"fit": fit_seconds, "forecast": forecast_seconds, "columns": columns}
+    frame, seconds = timed(lambda: fit(train)())
+    return {"seconds": seconds, "columns": frame[["unique_id", "ds", "y"]].to_dict("list")}
 
 
 def score_competition(folder, data, columns):
@@ -60,35 +58,34 @@ def score_competition(folder, data, columns):
 def etth1_skts(seed):
     skts = import_skts()
 
-    def fit(train):
+    def forecast(frame):
+        # The first split's training rows fit the model. Each later split is one test window.
+        rows = np.arange(len(frame))
+        cv = [(rows[:ETTH1_TRAIN_END], rows[[ETTH1_TRAIN_END]])]
+        cv += [(rows[:origin], rows[origin : origin + ETTH1.horizon]) for origin in ORIGINS]
         model = skts.Forecaster(horizon=ETTH1.horizon, season=ETTH1.season, random_state=seed)
-        model.fit(train)
-        return lambda frame: np.stack(
-            [model.forecast(history=frame.iloc[:origin])[frame.columns].T for origin in ORIGINS]
-        )
+        result = skts.backtest(model, frame, cv=cv, refit=False)
+        forecasts = result["forecast"][result["time"] >= frame.index[ETTH1_TEST_START]]
+        return forecasts.to_numpy().reshape(len(ORIGINS), ETTH1.horizon, -1).transpose(0, 2, 1)
 
-    return fit
+    return forecast
 
 
 def etth1_ridge(seed):
     """One ridge regression for all channels, on windows less their own mean."""
     from sklearn.linear_model import Ridge
 
-    def fit(train):
-        spans = sliding_window_view(train.to_numpy(), ETTH1.window + ETTH1.horizon, axis=0)
+    def forecast(frame):
+        values, size = frame.to_numpy(), ETTH1.window
+        spans = sliding_window_view(values[:ETTH1_TRAIN_END], size + ETTH1.horizon, axis=0)
         spans = spans.reshape(-1, spans.shape[-1])
-        spans = spans - spans[:, : ETTH1.window].mean(axis=1, keepdims=True)
-        model = Ridge().fit(spans[:, : ETTH1.window], spans[:, ETTH1.window :])
+        spans = spans - spans[:, :size].mean(axis=1, keepdims=True)
+        model = Ridge().fit(spans[:, :size], spans[:, size:])
+        windows = sliding_window_view(values, size, axis=0)[ORIGINS - size]
+        level = windows.mean(axis=2, keepdims=True)
+        return (windows - level) @ model.coef_.T + model.intercept_ + level
 
-        def forecast(frame):
-            windows = sliding_window_view(frame.to_numpy(), ETTH1.window, axis=0)
-            windows = windows[ORIGINS - ETTH1.window]
-            level = windows.mean(axis=2, keepdims=True)
-            return (windows - level) @ model.coef_.T + model.intercept_ + level
-
-        return forecast
-
-    return fit
+    return forecast
 
 
 ETTH1_CONTESTANTS = {"skts": etth1_skts, "ridge": etth1_ridge}
@@ -97,11 +94,9 @@ ETTH1_CONTESTANTS = {"skts": etth1_skts, "ridge": etth1_ridge}
 def run_etth1(folder, contestant, seed):
     """Fit on the training rows, and forecast every window that lies within the test rows."""
     frame = load_etth1(folder)
-    forecast, fit_seconds = timed(ETTH1_CONTESTANTS[contestant](seed), frame.iloc[:ETTH1_TRAIN_END])
-    predicted, forecast_seconds = timed(forecast, frame)
+    predicted, seconds = timed(ETTH1_CONTESTANTS[contestant](seed), frame)
     errors = predicted - sliding_window_view(frame.to_numpy(), ETTH1.horizon, axis=0)[ORIGINS]
-    scores = {"MSE": np.mean(errors**2), "MAE": np.mean(np.abs(errors))}
-    return {"fit": fit_seconds, "forecast": forecast_seconds} | scores
+    return {"seconds": seconds, "MSE": np.mean(errors**2), "MAE": np.mean(np.abs(errors))}
 
 
 def measure(args, data, contestant, seed):
@@ -129,8 +124,7 @@ def summarise(results, data):
     summary = {}
     for contestant, title in TITLES.items():
         if runs := results.find(data=data, contestant=contestant):
-            runs = [run | {"seconds": run["fit"] + run["forecast"]} for run in runs]
-            fields = [*scores_of(data), "fit", "forecast", "seconds", "peak_mb"]
+            fields = [*scores_of(data), "seconds", "peak_mb"]
             cut = f" (cut to {runs[0]['max_steps']} steps)" if runs[0].get("max_steps") else ""
             summary[contestant] = {"title": title + cut, "seeds": len(runs)} | {
                 field: statistics.median(run[field] for run in runs) for field in fields
@@ -148,13 +142,13 @@ def section(data, summary):
         [
             row["title"],
             *(f"{row[score]:.3f}" for score in scores),
-            *(duration(row[field]) for field in ("fit", "forecast", "seconds")),
+            duration(row["seconds"]),
             f"{row['peak_mb']:,.0f} MB",
             row["seeds"],
         ]
         for row in sorted(summary.values(), key=lambda row: row[scores[0]])
     ]
-    header = ["", *scores, "fit", "forecast", "total", "peak memory", "seeds"]
+    header = ["", *scores, "fit and forecast", "peak memory", "seeds"]
     return f"## {TASKS[data].title}\n\n{table(header, rows)}"
 
 
