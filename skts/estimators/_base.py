@@ -79,6 +79,13 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
     def _default_learning_rate(self) -> float:
         return 3e-3
 
+    def _adapt(self, training: Examples) -> None:
+        """Set the weights that depend on the data but are not trained. `partial_fit` skips this."""
+
+    def _chunk_size(self, shape: tuple[int, ...]) -> int:
+        """How many rows of an input of this shape to predict at a time."""
+        return Predictor.chunk_size(shape)
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train the network.
 
@@ -117,7 +124,10 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
         chances = None if task.chances is None or one_pass else task.chances[rows]
         validation = Examples(task.prepare, held_out) if len(held_out) else None
         plan = self._plan(len(rows), stopping, one_pass)
-        self._fit_keras_model(plan, Examples(task.prepare, rows, chances), validation)
+        training = Examples(task.prepare, rows, chances)
+        if not one_pass:
+            self._adapt(training)
+        self._fit_keras_model(plan, training, validation)
         return self
 
     def _fit_keras_model(self, plan: Plan, training: Examples, validation: Examples | None) -> None:
@@ -208,7 +218,7 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
         """The network's output, a chunk of rows at a time, with the scales of its input."""
         check_is_fitted(self)
         windows = self._read(X, reset=False)
-        chunk = Predictor.chunk_size(windows.shape)
+        chunk = self._chunk_size(windows.shape)
         for start in range(0, len(windows), chunk):
             scaled = self._inputs(windows, slice(start, start + chunk))
             yield self._network.predict(scaled.x, chunk), scaled

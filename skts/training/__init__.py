@@ -5,6 +5,7 @@ from ._callbacks import copy_callbacks, watches_validation
 from ._engine import MEMBERS, read_state, write_state
 from ._loop import DivergenceError, Network, Plan
 from ._predictor import Predictor
+from ._reuse import fingerprint
 from ._seeding import seeded
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "Plan",
     "Predictor",
     "copy_callbacks",
+    "fingerprint",
     "read_state",
     "seeded",
     "watches_validation",
