@@ -59,6 +59,11 @@ def parameters(cls: Any) -> Any:
     cls.__doc__ = (cls.__doc__ or cls.__name__).replace(
         "{shared}", "\n    ".join(filter(None, inherited))
     )
+    # Declared again here, each default is looked up as any attribute is. A dataclass would
+    # instead let a mixin bring back the base's default over the classifier's.
+    for base in cls.__mro__[1:]:
+        fields = vars(base).get("__dataclass_fields__", {})
+        cls.__annotations__ = {name: f.type for name, f in fields.items()} | cls.__annotations__
     return dataclass(cls, kw_only=True, eq=False, repr=False)
 
 
