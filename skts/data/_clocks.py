@@ -13,10 +13,13 @@ MONTH = 32 * DAY
 OFF = np.iinfo(np.int64).min
 
 
+def _micros(times: pd.Index) -> np.ndarray:
+    return (times if times.unit == "us" else times.as_unit("us")).asi8
+
+
 def _wall(times: pd.Index) -> np.ndarray:
     """Microseconds on the clock on the wall, which jumps at a clock change."""
-    naive = times if times.tz is None else times.tz_localize(None)
-    return naive.values.astype("M8[us]").view(np.int64)
+    return _micros(times if times.tz is None else times.tz_localize(None))
 
 
 def _from_wall(micros: np.ndarray, like: pd.Index) -> pd.Index:
@@ -46,7 +49,7 @@ class Elapsed(Clock):
     """Elapsed microseconds, which run on through a clock change."""
 
     def ticks(self, times: pd.Index) -> np.ndarray:
-        return times.values.astype("M8[us]").view(np.int64)
+        return _micros(times)
 
     def times(self, ticks: np.ndarray, like: pd.Index) -> pd.Index:
         times = pd.DatetimeIndex(ticks.view("M8[us]").astype(f"M8[{like.unit}]"))

@@ -56,9 +56,9 @@ class BranchedRegressor(SequenceRegressor):
         return branched_body(x, cells, sizes, float(self.dropout), self._each_step)
 
     def _head(self, features: Any, n_outputs: int | None = None) -> Any:
-        n, owners = self._n_channels, self.target_channels_
+        n, owners = self._n_channels, [link.channel for link in self._links if link]
         each = self._n_outputs // n
-        if None in owners:
+        if len(owners) < self._n_outputs:
             owners = list(np.repeat(np.arange(n), each))
         if not each or list(np.bincount(owners, minlength=n)) != [self._n_outputs / n] * n:
             raise ValueError(

@@ -89,7 +89,7 @@ class Bridge(Versioned, BaseWrapper):
     def _make_network(self, params: dict[str, Any]) -> None:
         """Build `model_` from `params`, which later calls of `set_params` do not affect."""
         frozen = object.__new__(type(self))
-        vars(frozen).update({**self._plain_state(), **params})
+        frozen.__dict__.update({**self._plain_state(), **params})
 
         def build() -> keras.Model:
             with seeded(frozen._seed):
@@ -117,7 +117,7 @@ class Bridge(Versioned, BaseWrapper):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "_weights" in state:
-            weights = vars(self).pop("_weights")
+            weights = self.__dict__.pop("_weights")
             self._make_network(self._built_with)
             write_state(self.model_, weights)
 

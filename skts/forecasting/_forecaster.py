@@ -116,7 +116,7 @@ class Forecaster(Versioned, RegressorMixin, BaseEstimator):
         self._require_covariates(history, self._horizon, reach)
         self.season_ = int(self.season or infer_season(history, self.targets_))
 
-        self._never_negative = ~(values < 0).any(axis=0)
+        self._never_negative = np.nanmin(values, axis=0) >= 0
         training, estimator = self._choose_estimator(history, known, reach)
         floored = self._never_negative & (self.estimator is None)
         self._rollout = Rollout(estimator, self.targets_, known, reach, floored)

@@ -84,9 +84,9 @@ def backtest(
         )
         frames = Parallel(n_jobs=n_jobs)(jobs)
     else:
-        common, cases = None, []
+        common, cases = np.arange(len(panel)), []
         for train, test in splits:
-            common = train if common is None or len(train) < len(common) else common
+            common = min(common, train, key=len)
             cases.append(_cases(history, train, test))
         origins, counts, rows = map(np.concatenate, zip(*cases, strict=True))
         if np.isin(rows, common).any():

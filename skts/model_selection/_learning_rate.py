@@ -12,7 +12,7 @@ from sklearn.base import clone
 from .._fitting import check_count, require
 
 _SMOOTHING = 5
-_TRIAL_FACTORS = (1, 1 / 2, 1 / 4, 1 / 10, 1 / 30)
+_TRIAL_FACTORS = (3, 1, 1 / 3, 1 / 10, 1 / 30)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +36,8 @@ def find_learning_rate(
 ) -> LearningRateSweep:
     """Train a clone at an exponentially rising rate, and suggest a rate to use.
 
-    The loss is lowest at a rate that is often too high to start from. So five rates, from that
-    one down to a thirtieth of it, are each tried from fresh weights for as many steps as the
+    The loss is lowest at a rate that is often too high to start from. So five rates around it,
+    from three times to a thirtieth, are each tried from fresh weights for as many steps as the
     sweep. The suggestion is the one that ends with the lowest training loss.
 
     Parameters

@@ -17,7 +17,7 @@ from ..data._columns import require_same_columns
 from ..data._windows import Windows, is_sequence_list
 
 
-class Transformer(Versioned, TransformerMixin, auto_wrap_output_keys=None):
+class Transformer(Versioned, TransformerMixin, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """A transformer that passes NaN through, and that `set_output` cannot make lose an index."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -55,7 +55,7 @@ class Transformer(Versioned, TransformerMixin, auto_wrap_output_keys=None):
     def _remember_columns(self, names: Any, count: int) -> None:
         self.n_features_in_ = count
         self._columns = None if names is None else list(names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if self._columns and all(isinstance(name, str) for name in self._columns):
             self.feature_names_in_ = np.array(self._columns, dtype=object)
 

@@ -1,0 +1,26 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+import skts
+
+settings.register_profile(
+    "quick",
+    max_examples=40,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def prices():
+    """A weekly panel of 24 companies, with a few gaps and late starters."""
+    table = skts.datasets.make_prices(24, 120, missing=0.01, random_state=0)
+    return skts.to_panel(table, series="ticker", time="date")
+
+
+@pytest.fixture(scope="session")
+def xy(prices):
+    return skts.make_xy(prices, "close")
