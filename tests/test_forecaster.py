@@ -214,6 +214,9 @@ def test_y_is_the_target_at_the_same_rows():
     for horizon in (1, 2):
         with pytest.raises(ValueError, match="shift every forecast"):
             ridge().fit(*skts.make_xy(panel, "sales", horizon))
+    X, y = skts.make_xy(panel, "sales")
+    with pytest.raises(ValueError, match="shift every forecast"):
+        ridge().fit(X, y.to_numpy())
 
 
 def test_a_search_reaches_nested_parameters_with_stock_scorers():

@@ -11,7 +11,9 @@ import pandas as pd
 
 
 def as_names(names: Any) -> list:
-    """One column name, or several, as a list."""
+    """None, one column name, or several, as a list."""
+    if names is None:
+        return []
     return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
 
 

@@ -88,7 +88,7 @@ def make_xy(
 
 def choose_columns(panel: pd.DataFrame, target: Any, known_future: Any) -> tuple[list, list]:
     """The names of the targets and of the columns known in advance, checked."""
-    known = [] if known_future is None else as_names(known_future)
+    known = as_names(known_future)
     require_columns(known, panel.columns, "known_future")
     targets = [c for c in panel.columns if c not in known] if target is None else as_names(target)
     require_columns(targets, panel.columns, "target")

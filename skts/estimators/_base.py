@@ -195,6 +195,8 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
             steps = self.max_steps or self._default_steps(n_rows, batch_size)
             if stopping or not self.max_steps:
                 per_epoch = -(-steps // _CHECKS_PER_FIT)
+        for callback in self.callbacks_:  # The learning-rate sweep has epochs of its own length.
+            per_epoch = getattr(callback, "epoch_steps", per_epoch)
         if self.learning_rate != "auto":
             rate = float(self.learning_rate)
         elif isinstance(self.optimizer, keras.optimizers.Optimizer):

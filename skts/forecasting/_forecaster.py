@@ -103,7 +103,7 @@ class Forecaster(Versioned, RegressorMixin, BaseEstimator):
         levels = self._check_parameters()
         panel, target = as_panel(X), self.target
         if y is not None:
-            panel, target = join_target(panel, y, target)
+            panel, target = join_target(panel, y, target, self.known_future)
         self.targets_, known = choose_columns(panel, target, self.known_future)
         self._columns, self._horizon = list(panel.columns), int(self.horizon)
         self.n_features_in_ = 1 if X.ndim == 1 else X.shape[1]
@@ -196,7 +196,7 @@ class Forecaster(Versioned, RegressorMixin, BaseEstimator):
         check_count("horizon", self.horizon)
         check_choice("strategy", self.strategy, ("direct", "recursive"))
         check_count("season", self.season, also=[None])
-        levels = () if self.levels is None else tuple(as_names(self.levels))
+        levels = tuple(as_names(self.levels))
         ok = all(isinstance(level, Real) and 1 <= float(level) < 100 for level in levels)
         require(ok, "levels", "percentages from 1 to below 100, such as (80, 95)", self.levels)
         return levels
@@ -210,7 +210,7 @@ class Forecaster(Versioned, RegressorMixin, BaseEstimator):
         if longest <= reach:
             raise ValueError(
                 f"Training {reach} steps ahead needs a longer series than that; the longest has "
-                f'{longest}. Use a shorter horizon, or strategy="recursive".'
+                f'{longest} sample(s). Use a shorter horizon, or strategy="recursive".'
             )
         values = numbers_of(history.panel[self.targets_])
         for name, empty in zip(self.targets_, np.isnan(values).all(axis=0), strict=True):

@@ -16,21 +16,25 @@ _SHIFTED = (
 )
 
 
-def join_target(panel: pd.DataFrame, y: Any, target: Any) -> tuple[pd.DataFrame, list]:
+def join_target(panel: pd.DataFrame, y: Any, target: Any, known: Any) -> tuple[pd.DataFrame, list]:
     """The panel with `y` among its columns, and the names of those columns."""
     if steps_of(y) is not None:
         raise ValueError(_SHIFTED.format(what="y has (target, step) columns"))
-    if len(y) != len(panel):
-        raise ValueError(f"X has {len(panel)} rows, but y has {len(y)}.")
     labelled = isinstance(y, pd.Series | pd.DataFrame)
+    frame = pd.DataFrame(y if labelled else np.asarray(y))
+    if len(frame) != len(panel):
+        raise ValueError(f"X has {len(panel)} rows, but y has {len(frame)}.")
     if labelled and not y.index.equals(panel.index) and y.index.isin(panel.index).all():
         raise ValueError("X and y have the same index in different orders. Use y.loc[X.index].")
-    frame = pd.DataFrame(y if labelled else np.asarray(y))
     values = numbers_of(frame)
 
     def holds(name: Any, column: np.ndarray) -> bool:
         numeric = panel[name].dtype.kind in "biuf"
         return numeric and np.array_equal(numbers_of(panel[[name]])[:, 0], column, equal_nan=True)
+
+    def precedes(name: Any, column: np.ndarray) -> bool:
+        own = panel[name].to_numpy() if panel[name].dtype.kind == "f" else np.nan * column
+        return len(own) > 1 and np.mean(own[1:] == column[:-1]) > np.mean(own == column) + 0.5
 
     named = isinstance(y, pd.DataFrame) or getattr(y, "name", None) is not None
     names = list(frame.columns) if named else None
@@ -41,8 +45,9 @@ def join_target(panel: pd.DataFrame, y: Any, target: Any) -> tuple[pd.DataFrame,
         names = stated
     if names is None:
         spare = ["y"] if values.shape[1] == 1 else [f"y{i}" for i in frame.columns]
+        free = [name for name in panel.columns if name not in as_names(known)]
         names = [
-            next((name for name in panel.columns if holds(name, column)), default)
+            next((name for name in free if holds(name, column) or precedes(name, column)), default)
             for default, column in zip(spare, values.T, strict=True)
         ]
     panel = panel.copy(deep=False)

@@ -84,15 +84,13 @@ def find_learning_rate(
         return np.array(recorder.losses)
 
     def final_loss(rate: float) -> float:
-        losses = losses_of(LossRecorder(), learning_rate=rate)
-        return losses[-max(n_steps // 5, 1) :].mean() if len(losses) == n_steps else np.inf
+        losses = losses_of(LossRecorder(steps_per_rate), learning_rate=rate)
+        return losses[-max(n_rates // 5, 1) :].mean() if len(losses) == n_rates else np.inf
 
     rates = np.geomspace(min_rate, max_rate, n_rates)
-    losses = losses_of(LossRecorder(np.repeat(rates, steps_per_rate)), **{marker: "constant"})
-    reached = len(losses) // steps_per_rate
-    require(reached, "min_rate", "low enough for training not to diverge at once", min_rate)
-    losses = losses[: reached * steps_per_rate].reshape(reached, -1).mean(axis=1)
+    losses = losses_of(LossRecorder(steps_per_rate, rates), **{marker: "constant"})
+    require(len(losses), "min_rate", "low enough for training not to diverge at once", min_rate)
     padded = np.pad(losses, _SMOOTHING // 2, mode="edge")
     lowest = rates[np.convolve(padded, np.ones(_SMOOTHING), mode="valid").argmin()]
     suggestion = min((float(lowest * factor) for factor in _TRIAL_FACTORS), key=final_loss)
-    return LearningRateSweep(rates[:reached], losses, suggestion)
+    return LearningRateSweep(rates[: len(losses)], losses, suggestion)

@@ -14,24 +14,27 @@ MEMBERS = "members"
 """A layer of this name outputs `(batch, members, outputs)`; each member gets its own loss."""
 
 
-def read_state(model: keras.Model) -> list[np.ndarray]:
-    """All that training changes: weights, batch statistics, dropout seeds and the optimizer."""
-    return [variable.numpy() for variable in _state(model)]
+def read_state(model: keras.Model) -> dict[str, list[np.ndarray]]:
+    """All that training changes: the weights, the dropout seeds and the optimizer."""
+    return {part: [v.numpy() for v in variables] for part, variables in _state(model).items()}
 
 
-def write_state(model: keras.Model, state: list[np.ndarray]) -> None:
+def write_state(model: keras.Model, state: dict[str, list[np.ndarray]]) -> None:
     """The inverse of `read_state`."""
-    for variable, value in zip(_state(model), state, strict=True):
-        variable.value.assign(value, read_value=False)
+    for part, variables in _state(model).items():
+        # How many seeds a layer has differs between Keras versions, and any seed will do.
+        for variable, value in zip(variables, state[part], strict=part != "seeds"):
+            variable.value.assign(value, read_value=False)
 
 
-def network_variables(model: keras.Model) -> list[Any]:
-    """The variables of a model's layers, without those of its optimizer and metrics."""
-    return list({id(v): v for layer in model.layers for v in layer.variables}.values())
-
-
-def _state(model: keras.Model) -> list[Any]:
-    return [*network_variables(model), *model.optimizer.variables]
+def _state(model: keras.Model) -> dict[str, list[Any]]:
+    weights = {id(v): v for v in model.weights}
+    seeds = {id(v): v for layer in model.layers for v in layer.variables if id(v) not in weights}
+    return {
+        "weights": list(weights.values()),
+        "seeds": list(seeds.values()),
+        "optimizer": model.optimizer.variables,
+    }
 
 
 def weighted_loss(loss: Any, y: Any, output: Any, weights: Any) -> Any:

@@ -73,7 +73,7 @@ class Network:
         history = _Run(engine, self._predictor, plan, batches, validation).train()
         state = read_state(engine.model)
         _ENGINES.put(key, engine)
-        if not all(np.isfinite(value).all() for value in state):
+        if not all(np.isfinite(value).all() for value in state["weights"]):
             raise _diverged(plan, "the weights are no longer finite")
         write_state(self.model, state)
         return history
@@ -157,8 +157,7 @@ class _Run:
                 self._advance(1)
                 total += self.losses[self.done - 1] * self.counts[self.done - 1]
                 count += self.counts[self.done - 1]
-                so_far = {"loss": total / count, "batch_loss": self.losses[self.done - 1]}
-                self.callbacks.on_train_batch_end(self.done - 1 - start, so_far)
+                self.callbacks.on_train_batch_end(self.done - 1 - start, {"loss": total / count})
         else:
             # If nothing happens between epochs, a chunk may run on into the next ones.
             limit = end if plan.callbacks or self.validation else plan.steps

@@ -11,11 +11,14 @@ _GIVE_UP = 100
 
 
 class LossRecorder(keras.callbacks.Callback):
-    """Records each batch's loss. Given `rates`, it sets one a batch, until the loss explodes."""
+    """Records the mean loss of every `epoch_steps` updates, until it explodes.
 
-    def __init__(self, rates: np.ndarray | None = None):
+    Given `rates`, it sets the next of them for each such epoch.
+    """
+
+    def __init__(self, epoch_steps: int, rates: np.ndarray | None = None):
         super().__init__()
-        self.rates = rates
+        self.epoch_steps, self.rates = epoch_steps, rates
         self.losses: list[float] = []
 
     def __deepcopy__(self, memo: dict) -> Self:
@@ -24,11 +27,10 @@ class LossRecorder(keras.callbacks.Callback):
     def on_train_begin(self, logs: Any = None) -> None:
         self.losses = []
 
-    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         if self.rates is not None:
-            self.model.optimizer.learning_rate = self.rates[len(self.losses)]
+            self.model.optimizer.learning_rate = self.rates[epoch]
 
-    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        self.losses.append(logs["batch_loss"])
-        if min(self.losses[-8:]) > _GIVE_UP * max(self.losses[:8]):
-            self.model.stop_training = True
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self.losses.append(logs["loss"])
+        self.model.stop_training = self.losses[-1] > _GIVE_UP * self.losses[0]
