@@ -119,7 +119,11 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
             self._make_network(params)
         elif any(_differs(value, self._built_with[name]) for name, value in params.items()):
             self._rebuild(params)
+        self._train(task, one_pass)
+        return self
 
+    def _train(self, task: Task, one_pass: bool) -> None:
+        """Train the network that is already built."""
         rows, held_out, stopping = self._hold_out(task, one_pass)
         chances = None if task.chances is None or one_pass else task.chances[rows]
         validation = Examples(task.prepare, held_out) if len(held_out) else None
@@ -128,7 +132,6 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
         if not one_pass:
             self._adapt(training)
         self._fit_keras_model(plan, training, validation)
-        return self
 
     def _fit_keras_model(self, plan: Plan, training: Examples, validation: Examples | None) -> None:
         old, new = self.history_, self._network.train(plan, training, validation)
