@@ -2,13 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from panels import seasonal
 from sklearn import clone
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 
 import skts
+from panels import seasonal
 
 PIPE = make_pipeline(skts.StandardScaler(), skts.Windower(6, flatten=True), Ridge())
 PANEL = seasonal(3, 60).assign(z=lambda p: np.cos(p.y), news=lambda p: np.sin(3 * p.y)).iloc[:-2]

@@ -1,9 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from networks import NETWORKS, small
 from numpy.testing import assert_allclose, assert_array_equal
-from panels import seasonal
 from sklearn import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import StackingClassifier, VotingClassifier
@@ -11,6 +9,8 @@ from sklearn.model_selection import cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 
 import skts
+from networks import NETWORKS, small
+from panels import seasonal
 
 RNG = np.random.default_rng(0)
 Y = np.repeat([0, 1], 45)

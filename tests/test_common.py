@@ -40,7 +40,9 @@ def dated(estimator, X, reset, start="2024-01-01"):
     expected = getattr(estimator, "n_features_in_", None)
     if not reset and array.shape[1] != expected:
         name = type(estimator).__name__
-        raise ValueError(f"X has {array.shape[1]} features, but {name} is expecting {expected} features as input")
+        raise ValueError(
+            f"X has {array.shape[1]} features, but {name} is expecting {expected} features as input"
+        )
     return pd.DataFrame(array, pd.date_range(start, periods=len(array))).add_prefix("x")
 
 

@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
-from panels import panel_of, seasonal
 from sklearn import clone
 from sklearn import preprocessing as stock
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.pipeline import make_pipeline
 
 import skts
+from panels import panel_of, seasonal
 
 LOG, MINMAX, STANDARD = skts.LogTransformer(), skts.MinMaxScaler(), skts.StandardScaler()
 WINDOW, FLAT, NAIVE = skts.Windower(4), skts.Windower(4, flatten=True), skts.NaiveRegressor()

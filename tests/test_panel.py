@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
-from panels import lookup, ragged
 
 import skts
+from panels import lookup, ragged
 
 DAYS = pd.date_range("2024-01-10", periods=8)
 TABLE = pd.DataFrame({"id": list("aaaaaaaabbbbbbbb"), "t": [*DAYS, *DAYS], "x": np.arange(16.0)})

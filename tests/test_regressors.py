@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from networks import small, small_data
 from numpy.testing import assert_allclose, assert_array_equal
-from panels import ragged, seasonal
 from sklearn import clone
 from sklearn.pipeline import make_pipeline
 
 import skts
+from networks import small, small_data
+from panels import ragged, seasonal
 from skts.estimators import _base
 
 

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from panels import panel_of, ragged
 
 import skts
+from panels import panel_of, ragged
 
 
 def names(X, rows):

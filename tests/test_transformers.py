@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from panels import panel_of, ragged
 from sklearn import clone, preprocessing
 from sklearn.pipeline import make_pipeline
 
 import skts
+from panels import panel_of, ragged
 
 TRANSFORMERS = [skts.LogTransformer(), skts.MinMaxScaler(), skts.StandardScaler()]
 DATA = np.random.default_rng(0).normal(3, 5, size=(6, 7, 2))

@@ -5,12 +5,12 @@ import sklearn
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
-from panels import loop_windows, panel_of, ragged
 from sklearn.model_selection import KFold, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import skts
+from panels import loop_windows, panel_of, ragged
 
 
 @given(ragged(), st.integers(1, 12))

@@ -16,12 +16,6 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from .._fitting import Versioned, require
 from ..training import Network, read_state, seeded, write_state
 
-if keras.backend.backend() != "tensorflow":
-    raise ImportError(
-        f"skts needs Keras's TensorFlow backend, but the backend is {keras.backend.backend()!r}. "
-        "Set KERAS_BACKEND=tensorflow before Keras is imported."
-    )
-
 
 class Bridge(Versioned, BaseWrapper):
     """A scikeras wrapper whose parameters come from its signature, and whose pickle is NumPy."""

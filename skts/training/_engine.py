@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from ._seeding import KERAS_LOCK
+from ._compiled import compile_function
 
 MEMBERS = "members"
 """A layer of this name outputs `(batch, members, outputs)`; each member gets its own loss."""
@@ -63,15 +63,13 @@ class Engine:
         self._network = keras.Model(model.input, members[0]) if members else model
         x, y = (tf.TensorSpec(shape) for shape in chunk_shapes)
         specs = x, y, tf.TensorSpec(x.shape[:2]), tf.TensorSpec(x.shape[:1])
-        with KERAS_LOCK:
-            compiled = tf.function(self._steps, jit_compile=jit, autograph=False)
-            self._run = compiled.get_concrete_function(*specs, tf.TensorSpec((), tf.int32))
+        self._run = compile_function(self._steps, (*specs, tf.TensorSpec((), tf.int32)), jit)
 
     def run(
         self, x: np.ndarray, y: np.ndarray, weights: np.ndarray, factors: np.ndarray, n: int
     ) -> np.ndarray:
         """Train on the first `n` batches, each at its factor of the rate; returns their losses."""
-        return self._run(*map(tf.constant, (x, y, weights, factors, np.int32(n)))).numpy()[:n]
+        return self._run(x, y, weights, factors, np.int32(n))[:n]
 
     def _steps(self, x: Any, y: Any, weights: Any, factors: Any, n: Any) -> Any:
         optimizer = self.model.optimizer

@@ -9,8 +9,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from ._compiled import compile_function
 from ._reuse import Stock
-from ._seeding import KERAS_LOCK
 
 _CHUNK_VALUES = 1 << 19
 _SMALL_CHUNK, _LARGEST_CHUNK = 32, 2048
@@ -43,14 +43,14 @@ class Predictor:
         """The output of `model` for the rows `x`, computed `chunk` rows at a time."""
         function = self._functions.get(x.shape[1:]) or self._trace(x.shape[1:])
         variables = (*model.trainable_variables, *model.non_trainable_variables)
-        weights = [variable.value.value() for variable in variables]
+        weights = [variable.value.value().numpy() for variable in variables]
         outputs = []
         for start in range(0, len(x), chunk):
             part = x[start : start + chunk]
             n = len(part)
             if self._jit and n < chunk:
                 part = np.concatenate([part, np.zeros((chunk - n, *x.shape[1:]), x.dtype)])
-            outputs.append(function(tf.constant(part), *weights).numpy()[:n])
+            outputs.append(function(part, *weights)[:n])
         return np.concatenate(outputs)
 
     def _trace(self, shape: tuple[int, ...]) -> Any:
@@ -63,8 +63,6 @@ class Predictor:
 
         variables = (*model.trainable_variables, *model.non_trainable_variables)
         specs = [tf.TensorSpec(tuple(v.shape), v.value.dtype) for v in variables]
-        with KERAS_LOCK:
-            compiled = tf.function(forward, jit_compile=self._jit, autograph=False)
-            function = compiled.get_concrete_function(tf.TensorSpec((None, *shape)), *specs)
+        function = compile_function(forward, (tf.TensorSpec((None, *shape)), *specs), self._jit)
         self._functions[shape] = function
         return function
