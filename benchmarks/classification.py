@@ -1,0 +1,112 @@
+"""Accuracy and time of the classifiers at their defaults, beside aeon's MiniRocket.
+
+    python benchmarks/classification.py DATA --aeon-python aeon/bin/python
+
+Every pair of files NAME_TRAIN and NAME_TEST (.ts or .tsv, with or without .gz) under DATA is a
+data set. Without --aeon-python, MiniRocket is left out. Every run has a process of its own, on the
+cores of this one (choose them with taskset). The table gives medians over the seeds.
+
+Times are of `fit` alone. Ours include compiling; MiniRocket's do not, since Numba keeps what it
+compiles. MiniRocket needs equal lengths, so shorter sequences get zeros at the end.
+"""
+
+import statistics
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from _contestants import import_skts
+from _harness import CORES, Results, add_choice, duration, make_parser, run_isolated, table, timed
+
+OURS = ["ConvClassifier", "TransformerClassifier"]
+PEER = "MiniRocket"
+
+
+def read(train):
+    """Return the samples and labels of a training file, then those of its test file."""
+    from skts.datasets import load_ucr
+
+    train = Path(train)
+    return *load_ucr(train), *load_ucr(train.with_name(train.name.replace("_TRAIN.", "_TEST.")))
+
+
+def score(model, X, y, X_test, y_test):
+    _, seconds = timed(model.fit, X, y)
+    return {"accuracy": float(np.mean(model.predict(X_test) == y_test)), "seconds": seconds}
+
+
+def run_ours(name, train, seed):
+    return score(getattr(import_skts(), name)(random_state=seed), *read(train))
+
+
+def save_for_aeon(train, path):
+    """Write arrays of shape (samples, channels, steps), since aeon's environment lacks skts."""
+    X, y, X_test, y_test = read(train)
+    steps = max(map(len, [*X, *X_test]))
+    X, X_test = (
+        np.nan_to_num([np.pad(x.T, [(0, 0), (0, steps - len(x))]) for x in part])
+        for part in (X, X_test)
+    )
+    np.savez(path, X=X, y=y, X_test=X_test, y_test=y_test)
+
+
+def run_minirocket(path, seed):
+    from aeon.classification.convolution_based import MiniRocketClassifier
+
+    data = dict(np.load(path))
+    model = MiniRocketClassifier(random_state=seed, n_jobs=CORES)
+    model.clone().fit(data["X"][:4], [0, 1, 0, 1])
+    return score(model, **data)
+
+
+def measure(name, train, seed, aeon_python):
+    if name in OURS:
+        return run_isolated(run_ours, name=name, train=str(train), seed=seed)
+    with tempfile.TemporaryDirectory() as folder:
+        path = str(Path(folder, "data.npz"))
+        save_for_aeon(train, path)
+        return run_isolated(run_minirocket, aeon_python, path=path, seed=seed)
+
+
+def summary(results):
+    names = [name for name in [*OURS, PEER] if results.find(model=name)]
+    sets = sorted({row["data"] for row in results.rows})
+
+    def median(field, data, name):
+        values = [row[field] for row in results.find(data=data, model=name)]
+        return statistics.median(values or [np.nan])
+
+    def line(label, among):
+        def mean(field):
+            return [np.mean([median(field, data, name) for data in among]) for name in names]
+
+        return [label, *(f"{a:.3f}" for a in mean("accuracy")), *map(duration, mean("seconds"))]
+
+    rows = [*(line(data, [data]) for data in sets), line("mean", sets)]
+    return table(["", *names, *(f"{name}, fit" for name in names)], rows)
+
+
+def main():
+    parser = make_parser(__doc__)
+    parser.add_argument("data", type=Path, help="folder of the data sets")
+    parser.add_argument("--aeon-python", help="interpreter of an environment with aeon")
+    parser.add_argument("--sets", nargs="*", help="names of data sets (default: all)")
+    parser.add_argument("--seeds", type=int, default=3, help="default: %(default)s")
+    add_choice(parser, "--classifiers", OURS)
+    args = parser.parse_args()
+
+    files = sorted(args.data.resolve().rglob("*_TRAIN.ts*"))
+    found = {path.name.rpartition("_TRAIN.")[0]: path for path in files}
+    if not found or set(args.sets or ()) - set(found):
+        parser.error(f"the data sets under {args.data} are {sorted(found)}")
+    results = Results(args.out, "classification")
+    for data in found if args.sets is None else args.sets:
+        for name in args.classifiers + [PEER] * bool(args.aeon_python):
+            for seed in range(args.seeds):
+                values = measure(name, found[data], seed, args.aeon_python)
+                results.add({"data": data, "model": name, "seed": seed}, values)
+    results.report([summary(results)])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,153 @@
+"""Convolutional networks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import keras
+import numpy as np
+
+from .._fitting import check_count
+from ..networks._conv import conv_body
+from ..networks._filter_bank import FilterBank
+from ..networks._patches import Jitter
+from ..training import MEMBERS, Examples, Predictor, fingerprint
+from ._base import NeuralEstimator
+from ._classifier import NeuralClassifier
+from ._parameters import layer_sizes, parameters
+from ._regressor import NeuralRegressor
+from ._ridge import calibrated_ridge
+
+_RIDGE_ROWS = 4096
+_THRESHOLD_ROWS = 64
+_CHUNK_STEPS = 4096
+_ROWS_FOR_EQUAL_VOTE = 3000
+
+
+@parameters
+class _Conv(NeuralEstimator):
+    _masks_padding = True
+
+    units: Any = (32, 32, 64, 64)
+
+    def _body(self, x: Any) -> Any:
+        return conv_body(x, layer_sizes("units", self.units, least=1), float(self.dropout))
+
+
+@parameters
+class ConvRegressor(_Conv, NeuralRegressor):
+    """Strided causal convolutions beside a linear path, for regression.
+
+    `units` is the number of filters in each layer; each layer halves the length. Sequences are
+    aligned at their ends, and cropped to the longest seen in `fit`.
+
+    Parameters
+    ----------
+    {shared}
+
+    Examples
+    --------
+    >>> import numpy as np, skts
+    >>> from sklearn.pipeline import make_pipeline
+    >>> X, y = skts.make_xy(skts.to_panel(np.sin(np.arange(400) / 3)))
+    >>> pipe = make_pipeline(skts.Windower(12), skts.ConvRegressor(random_state=0))
+    >>> pipe.fit(X, y).score(X, y) > 0.99
+    True
+    """
+
+    units: Any = (32, 32, 32)
+
+    def _default_batch_size(self, n_rows: int) -> int:
+        return min(super()._default_batch_size(n_rows), 64)
+
+
+@parameters
+class ConvClassifier(_Conv, NeuralClassifier):
+    """Fixed and learned convolutions in one model: the first classifier to try.
+
+    One branch is a bank of fixed dilated filters under a ridge classifier, which `fit` solves
+    in closed form. The other is a stack of learned convolutions, with `units` filters in each
+    layer, to which the training parameters apply. Their probabilities are averaged, with the
+    learned branch's share growing in step with the samples, up to a half at 3,000.
+
+    `partial_fit` trains the learned branch alone. A model that `fit` never saw has no other.
+
+    Parameters
+    ----------
+    fixed_features : int
+        About how many features the fixed filters give. 0 leaves only the learned branch.
+    {shared}
+
+    Examples
+    --------
+    >>> import skts
+    >>> X, y = skts.datasets.make_waveforms(90, 32, random_state=0)
+    >>> skts.ConvClassifier(random_state=0).fit(X[:60], y[:60]).score(X[60:], y[60:]) > 0.9
+    True
+    """
+
+    _any_length = True
+
+    fixed_features: int = 16000
+    early_stopping: bool | str = False
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_count("fixed_features", self.fixed_features, also=[0])
+
+    def _default_batch_size(self, n_rows: int) -> int:
+        return int(np.clip(2 ** round(np.log2(16384 / self._size)), 8, 64 if n_rows > 2048 else 32))
+
+    def _default_steps(self, n_rows: int, batch_size: int) -> int:
+        return int(np.clip(30 * n_rows / batch_size, 100 if self.fixed_features else 500, 4000))
+
+    def _chunk_size(self, shape: tuple[int, ...]) -> int:
+        return int(np.clip(_CHUNK_STEPS // shape[1], 1, 64))
+
+    def _keras_build_fn(self) -> keras.Model:
+        inputs, n = keras.Input((None, self._n_channels)), self.n_classes_
+        learned = self._head(self._body(Jitter(min(1 + self._size // 32, 16))(inputs)))
+        if not self.fixed_features:
+            return keras.Model(inputs, learned)
+        features = FilterBank(int(self.fixed_features), name="filter_bank")(inputs)
+        fixed = _frozen_dense(n, "ridge", "zeros", activation="softmax")(features)
+        # Training stops at the layer of this name, so it never runs the filter bank.
+        learned = keras.layers.Reshape((1, n), name=MEMBERS)(learned)
+        both = keras.ops.stack([learned[:, 0], fixed], axis=-1)
+        vote = _frozen_dense(1, "vote", "identity", use_bias=False)(both)
+        return keras.Model(inputs, vote[:, :, 0])
+
+    def _adapt(self, training: Examples) -> None:
+        if not self.fixed_features:
+            return
+        rng = np.random.default_rng(self._seed)
+        bank = self.model_.get_layer("filter_bank")
+        bank.adapt(training.prepare(rng.permutation(training.rows)[:_THRESHOLD_ROWS])[0], rng)
+        model = keras.Model(self.model_.input, bank.output)
+        predictor = Predictor.shared(fingerprint(model), model, jit=True)
+
+        def solve(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            features, labels, weights = np.empty((len(rows), model.output_shape[1]), "f4"), [], []
+            chunk = self._chunk_size((len(rows), self._size))
+            for start in range(0, len(rows), chunk):
+                x, label, weight = training.prepare(rows[start : start + chunk])
+                features[start : start + chunk] = predictor(model, x, chunk)
+                labels.append(label)
+                weights.append(weight)
+            targets = np.concatenate(labels)
+            if targets.shape[1] == 1:
+                targets = targets == np.arange(self.n_classes_)
+            return calibrated_ridge(features, targets, np.concatenate(weights))
+
+        # Averaging the solutions of random blocks keeps time linear, and memory bounded.
+        blocks = np.array_split(rng.permutation(training.rows), -(-len(training) // _RIDGE_ROWS))
+        solutions = zip(*map(solve, blocks), strict=True)
+        self.model_.get_layer("ridge").set_weights([np.mean(part, axis=0) for part in solutions])
+        share = min(len(training) / _ROWS_FOR_EQUAL_VOTE, 1) / 2
+        self.model_.get_layer("vote").set_weights([np.array([[share], [1 - share]])])
+
+
+def _frozen_dense(units: int, name: str, start: str, **options: Any) -> Any:
+    return keras.layers.Dense(
+        units, kernel_initializer=start, trainable=False, name=name, **options
+    )

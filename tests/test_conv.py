@@ -1,0 +1,157 @@
+"""The convolutional estimators, their fixed filters and their ridge head."""
+
+import keras
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import RidgeCV
+from sklearn.metrics import log_loss
+
+import skts
+from skts.estimators import _conv
+from skts.estimators._ridge import calibrated_ridge
+from skts.networks._filter_bank import FilterBank
+from skts.networks._patches import Jitter, Patches
+
+
+def classifier(**params):
+    small = {"units": (8, 8), "fixed_features": 2000, "max_steps": 20, "random_state": 0}
+    return skts.ConvClassifier(**small | params)
+
+
+def waves(n, seed=0, noise=0.3):
+    return skts.datasets.make_waveforms(n, 32, noise=noise, random_state=seed)
+
+
+def left_padded(x, steps):
+    return np.pad(x, [(0, 0), (steps, 0), (0, 0)], constant_values=np.nan).astype("float32")
+
+
+@pytest.mark.parametrize(("size", "stride", "steps"), [(4, 2, 9), (5, 3, 7), (1, 2, 6), (6, 2, 1)])
+def test_patches_are_counted_from_the_end(size, stride, steps):
+    x = np.random.default_rng(0).normal(size=(2, steps, 3)).astype("float32")
+    padded = np.nan_to_num(left_padded(x, size - 1))
+    expected = [padded[:, end : end + size].reshape(2, -1) for end in range(steps)[::-stride]]
+    assert_array_equal(Patches(size, stride)(x), np.stack(expected[::-1], axis=1))
+
+
+def test_jitter_delays_sequences_in_training_only():
+    x = np.tile(np.arange(8, dtype="float32")[:, None], (200, 1, 1))
+    jitter = Jitter(3)
+    assert_array_equal(jitter(x), x)
+    moved = jitter(x, training=True).numpy()
+    dropped = 7 - moved[:, -1:]
+    assert set(dropped.ravel()) == {0, 1, 2}
+    assert_array_equal(moved, np.where(x >= dropped, x - dropped, np.nan))
+
+
+def test_the_filter_bank_counts_responses_above_thresholds():
+    x = np.random.default_rng(0).normal(size=(20, 40, 1)).astype("float32")
+    bank = FilterBank(700)
+    bank.build(x.shape)
+    bank.adapt(x, np.random.default_rng(0))
+    dilations, _, _, kernels, thresholds = bank.get_weights()
+    shares = bank(x).numpy().reshape(20, 4, 3, 64)
+    for group, dilation in enumerate(dilations.astype(int)):
+        signal = np.diff(x[0, :, 0], prepend=x[0, 0, 0]) if group % 2 else x[0, :, 0]
+        spread_out = np.zeros((8 * dilation + 1, 64))
+        spread_out[::dilation] = kernels[group]
+        for pool, mode in enumerate(["same", "valid"]):
+            responses = np.array([np.correlate(signal, k, mode) for k in spread_out.T]).T
+            expected = np.clip(responses - thresholds[group, pool], 0, 1).mean(axis=0)
+            assert_allclose(shares[0, group, pool], expected, atol=1e-4)
+    # Thresholds at random quantiles give shares that are spread evenly.
+    quartiles = np.quantile(shares[:, :, 0].mean(axis=0), [0.25, 0.5, 0.75])
+    assert_allclose(quartiles, [0.25, 0.5, 0.75], atol=0.08)
+
+
+def test_the_ridge_head_agrees_with_scikit_learns():
+    rng = np.random.default_rng(0)
+    targets, weights = np.eye(3)[np.arange(90) % 3], rng.uniform(0.5, 1.5, 90)
+    features = targets @ rng.normal(size=(3, 40)) * 0.4 + rng.normal(size=(90, 40))
+    kernel, bias = calibrated_ridge(features.copy(), targets, weights)
+    scaled = features - np.average(features, axis=0, weights=weights)
+    scaled /= np.sqrt(np.mean(scaled**2, axis=0))
+    ridge = RidgeCV(40 * np.logspace(-4, 1, 11)).fit(scaled, targets, weights / weights.mean())
+    logits, scores = features @ kernel + bias, ridge.predict(scaled)
+    assert_allclose(logits / logits.std(), scores / scores.std(), atol=1e-6)
+
+
+def test_few_samples_give_accurate_and_honest_probabilities():
+    model = classifier().fit(*waves(45))
+    X, y = waves(300, seed=1)
+    assert model.score(X, y) > 0.9
+    assert log_loss(y, model.predict_proba(X)) < 0.3
+    model.fit(waves(45)[0], np.random.default_rng(0).permutation(45) % 3)
+    assert model.predict_proba(X).max(axis=1).mean() < 0.6
+
+
+def test_many_samples_are_solved_in_blocks(monkeypatch):
+    sizes = []
+
+    def spy(features, *rest):
+        sizes.append(len(features))
+        return calibrated_ridge(features, *rest)
+
+    monkeypatch.setattr(_conv, "_RIDGE_ROWS", 50)
+    monkeypatch.setattr(_conv, "calibrated_ridge", spy)
+    assert classifier().fit(*waves(120)).score(*waves(300, seed=1)) > 0.9
+    assert sizes == [40, 40, 40]
+
+
+def test_weights_and_sparse_losses_reach_the_ridge_head():
+    X, y = waves(90, noise=0.6)
+    plain = classifier().fit(X, y).predict_proba(X)
+    sparse = classifier(loss="sparse_categorical_crossentropy").fit(X, y).predict_proba(X)
+    assert_allclose(sparse, plain, atol=1e-3)
+    model = classifier(class_weight={y[0]: 0}).fit(X, y)
+    assert y[0] not in model.predict(X)
+
+
+def test_the_learned_branch_works_alone_and_in_partial_fit():
+    (X, y), test = waves(256, noise=0.1), waves(200, seed=1, noise=0.1)
+    options = {"units": (16, 16), "learning_rate": 0.01}
+    assert classifier(fixed_features=0, max_steps=300, **options).fit(X, y).score(*test) > 0.9
+    model = classifier(**options)
+    for _ in range(40):
+        model.partial_fit(X, y)
+    assert model.score(*test) > 0.9
+
+
+def test_one_telling_channel_is_found_among_many():
+    X, y = waves(160, noise=0.1)
+    X = np.concatenate([np.random.default_rng(0).normal(size=(160, 32, 11)), X], axis=2)
+    assert classifier(fixed_features=8000).fit(X[:100], y[:100]).score(X[100:], y[100:]) > 0.8
+
+
+@pytest.mark.parametrize("fixed_features", [0, 2000])
+def test_padding_changes_no_prediction(fixed_features):
+    X, y = waves(45)
+    model = classifier(fixed_features=fixed_features).fit(X, y)
+    short = [X[0, :5], X[1, :20], X[2]]
+    beside_a_longer = model.predict_proba([*short, np.tile(X[3], (3, 1))])
+    assert_allclose(beside_a_longer[:3], model.predict_proba(short), atol=1e-5)
+    x = X[:4, :21].astype("float32")
+    assert_allclose(model.model_(left_padded(x, 7)), model.model_(x), atol=1e-5)
+
+
+def test_the_keras_model_can_be_saved_alone(tmp_path):
+    X, y = waves(45)
+    model = classifier(normalize=None).fit(X, y)
+    model.model_.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    assert_allclose(loaded.predict(X, verbose=0), model.predict_proba(X), atol=1e-5)
+
+
+def test_the_regressor_recalls_a_season_longer_than_its_filters():
+    series = np.tile(np.random.default_rng(0).normal(size=(30, 1, 40)), (1, 3, 1)).reshape(30, -1)
+    windows = np.lib.stride_tricks.sliding_window_view(series, 41, axis=1).reshape(-1, 41)
+    X, y = windows[:, :-1], windows[:, -1]
+    model = skts.ConvRegressor(units=8, max_steps=600, learning_rate=0.01, random_state=0)
+    assert model.fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.95
+
+
+@pytest.mark.parametrize("params", [{"fixed_features": -1}, {"units": ()}])
+def test_bad_parameters_are_named(params):
+    with pytest.raises(ValueError, match=f"{next(iter(params))} must be"):
+        classifier(**params).fit(*waves(9))
