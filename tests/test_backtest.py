@@ -75,5 +75,7 @@ def test_unseen_series_are_tested_by_series_and_time_but_not_by_series_alone():
     result = skts.backtest(forecaster(), PANEL, cv=skts.SeriesTimeSplit(3, test_size=5))
     assert set(result.origin) == {54}
     assert result.series.nunique() == 3
+    with pytest.raises(ValueError, match="refit=False needs"):
+        skts.backtest(forecaster(), PANEL, cv=skts.SeriesTimeSplit(3, test_size=5), refit=False)
     with pytest.raises(ValueError, match="splits by time"):
         skts.backtest(forecaster(), PANEL, cv=skts.SeriesKFold(3))

@@ -324,3 +324,71 @@ def test_network_calls_grow_with_the_steps_and_not_the_series(monkeypatch):
     )
     forecaster.forecast()
     assert sizes == [300] * 5
+
+
+def ramp(days):
+    return skts.to_panel(pd.Series(np.arange(len(days), dtype=float), days, name="y"))
+
+
+def test_weekdays_that_are_not_asked_for_are_no_holidays_and_real_ones_are():
+    days = pd.bdate_range("2024-01-01", periods=62).delete([50, 53])
+    panel = ramp(days)
+    forecaster = ridge(2, horizon=5).fit(panel[:50])
+    assert_allclose(forecaster.predict(panel.iloc[[50, 52, 54]]), [50, 52, 54], atol=0.1)
+    forecast = forecaster.forecast()
+    assert_array_equal(forecaster.predict(forecast.iloc[[0, 4]]), forecast.y.iloc[[0, 4]])
+
+
+def test_a_weekday_model_refuses_weekly_history():
+    daily = panel_of({"a": range(30), "b": range(30)}, pd.bdate_range("2024-01-01", periods=30))
+    weekly = panel_of({"a": range(30)}, pd.date_range("2025-01-01", periods=30, freq="W-FRI"))
+    with pytest.raises(ValueError, match="frequency"):
+        naive().fit(daily).forecast(history=weekly)
+
+
+def test_known_values_are_needed_on_the_way_and_may_be_shared_by_all_series():
+    train, test = split(sales(), 5)
+    forecaster = ridge(5, horizon=5, known_future="promo").fit(train)
+    with pytest.raises(ValueError, match="'promo' has no value"):
+        forecaster.predict(test[4:5])
+    shared = forecaster.forecast(future=test.loc["a"])
+    assert_frame_equal(shared.loc["a"], forecaster.forecast(future=test).loc["a"])
+    drop = make_column_transformer(("passthrough", ["sales", "promo"])).set_output(
+        transform="pandas"
+    )
+    with pytest.raises(ValueError, match="promo_lead"):
+        ridge(5, drop, known_future="promo").fit(train)
+
+
+@pytest.mark.parametrize(
+    "feature", [lambda by: by.shift(11), lambda by: by.cumsum()], ids=["lag", "running total"]
+)
+def test_a_step_that_looks_at_earlier_rows_is_given_them(feature):
+    from sklearn.preprocessing import FunctionTransformer
+
+    panel = seasonal()
+    add = FunctionTransformer(lambda X: X.assign(extra=feature(X.y.groupby("id"))))
+    forecaster = ridge(2, add).fit(panel)
+    assert_allclose(forecaster.forecast().y, forecaster.estimator_.predict(panel)[119::120])
+
+
+def test_a_wrapped_single_output_pipeline_is_cloned_for_each_step():
+    from sklearn.svm import SVR
+
+    train, test = split(seasonal(1, noise=0.05), 3)
+    wrapped = TransformedTargetRegressor(make_pipeline(skts.Windower(12, flatten=True), SVR()))
+    assert_allclose(skts.Forecaster(wrapped, horizon=3).fit(train).predict(test), test.y, rtol=0.05)
+
+
+def test_a_series_that_has_lately_been_flat_still_gets_bounds():
+    counts = np.random.default_rng(0).poisson(0.5, size=(8, 150))
+    counts[0, -60:] = 0
+    bounds = ridge(3, levels=95).fit(panel_of(dict(enumerate(counts)))).forecast()
+    assert (bounds.y_hi_95 > bounds.y + 0.1).all()
+
+
+def test_the_zone_of_new_history_does_not_change_the_forecast():
+    hours = pd.date_range("2024-01-01", periods=100, freq="h", tz="America/New_York")
+    panel = skts.to_panel(pd.Series(np.sin(2 * np.pi * hours.hour / 24), hours))
+    forecaster = ridge(1, skts.CalendarFeatures(), horizon=3).fit(panel)
+    assert_array_equal(forecaster.forecast(history=panel.tz_convert("UTC")), forecaster.forecast())

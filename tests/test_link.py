@@ -122,5 +122,7 @@ def test_the_seasonal_baseline_looks_further_back_for_a_missing_value():
     X, y = skts.make_xy(panel, dropna=False)
     predicted = make_pipeline(skts.Windower(6), skts.NaiveRegressor(3)).fit(X, y).predict(X)
     assert_array_equal(predicted, [1, 2, 1, 2, 3, 4, 2, 6, 7, 8])
+    with pytest.raises(ValueError, match="Scale before"):
+        clone(make_pipeline(FLAT, STANDARD, skts.NaiveRegressor(3))).fit(X, y.ffill())
     with pytest.raises(ValueError, match="season=3 needs windows"):
         make_pipeline(skts.Windower(2), skts.NaiveRegressor(3)).fit(X, y)

@@ -71,6 +71,11 @@ BROKEN = [
     (TABLE.reindex(range(17)).fillna({"id": "Total", "x": 120}), r"'t': id=Total.*footer"),
     (TABLE.rename(columns={"t": "date"}), r"no column 't' among \['id', 'date', 'x'\]"),
     (TABLE[:0], "no rows"),
+    (dated("%y-%m-%d"), "year first"),
+    (dated("%d/%m/55"), "either century"),
+    (TABLE.assign(t=[202251, 202252, *range(202301, 202315)]), "year and a week"),
+    (TABLE.assign(x=["0"] * 14 + ["-", "n/a"]), "'x' holds numbers.*'-'"),
+    (TABLE.assign(x="1,200"), "'1,200'.*thousands"),
     (dated("%d/%m/%Y")[:3], "day-first and month-first.*time_format"),
     (TABLE.assign(t=np.arange(16) / 7), "freq=None"),
 ]

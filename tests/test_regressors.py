@@ -252,3 +252,9 @@ def test_bad_input_is_named_and_leaves_a_fitted_model_as_it_was(xy):
 def test_a_bad_parameter_is_named(name, value):
     with pytest.raises(ValueError, match=name):
         dense(**{name: value}).fit(*small_data(dense()))
+
+
+def test_a_warm_start_follows_scalers_that_were_fitted_again():
+    X, y = skts.make_xy(seasonal(1))
+    pipe = pipeline(dense(warm_start=True)).fit(X, y).fit(X + 400, y + 400)
+    assert np.abs(pipe.predict(X + 400) - (y + 400)).mean() < 2

@@ -4,6 +4,7 @@ import time
 
 import joblib
 import numpy as np
+import psutil
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
@@ -94,7 +95,7 @@ def test_a_dask_cluster_gives_the_serial_results_even_if_it_loses_a_worker(xy, p
             busy = [worker for worker, tasks in client.processing().items() if tasks]
             if busy:
                 nanny = next(w for w in cluster.workers.values() if w.worker_address == busy[0])
-                nanny.process.process.kill()
+                psutil.Process(nanny.pid).kill()
                 return busy[0]
             time.sleep(0.02)
 

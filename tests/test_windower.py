@@ -136,3 +136,28 @@ def test_pandas_output_leaves_windows_lazy(prices):
         by_config = sklearn.clone(make_pipeline(StandardScaler(), *steps[1:])).fit_transform(prices)
     assert by_pipeline.shape == by_config.shape == (len(prices), 3, 1)
     assert_array_equal(np.asarray(by_pipeline), np.asarray(by_config))
+
+
+def test_one_weekday_series_tells_dropped_rows_from_holidays():
+    days = pd.bdate_range("2024-01-01", periods=61).delete(40)
+    values = pd.Series(np.arange(60.0), days).mask(days == days[30])
+    X, _ = skts.make_xy(skts.to_panel(values))
+    pipe = make_pipeline(skts.MinMaxScaler((0, 58)), skts.Windower(4))
+    np.testing.assert_allclose(pipe.fit_transform(X)[30].ravel(), [28, np.nan, np.nan, 31])
+    later = skts.Windower(3).fit(X[:39]).transform(X[39:])
+    assert_array_equal(later[0].ravel(), [38, 39, 40])
+
+
+def test_breaks_that_make_xy_leaves_are_not_taken_for_sampling():
+    panel = panel_of({name: np.arange(70) for name in "abcd"})
+    panel.iloc[3:70:6] = np.nan
+    X, _ = skts.make_xy(panel)
+    assert len(skts.Windower(3).fit(X).transform(X.loc[["a"]])) == len(X.loc["a"])
+
+
+def test_the_order_of_rows_counts_and_not_a_leftover_default_index():
+    frame = pd.DataFrame({"x": [3.0, 2.0, 9.0, 1.0]}).sort_values("x")[:3]
+    assert skts.to_panel(frame).x.tolist() == [1, 2, 3]
+    assert_array_equal(
+        skts.Windower(3, single_series=True).fit_transform(frame)[2].ravel(), [1, 2, 3]
+    )

@@ -29,7 +29,7 @@ args = parser.parse_args()
 try:
     if args.csv:
         # Read as text, so that the ticker NA stays a name and 007 keeps its zeros.
-        prices = pd.read_csv(args.csv, converters={args.series: str}, index_col=False)
+        prices = pd.read_csv(args.csv, converters={args.series: str}, skipinitialspace=True)
     else:
         prices = skts.datasets.make_prices(random_state=0)
     panel = skts.to_panel(prices, series=args.series, time=args.time, time_format=args.time_format)

@@ -1,4 +1,4 @@
-"""Checks on the columns of a frame."""
+"""Checking and measuring the columns of a table."""
 
 from __future__ import annotations
 
@@ -66,3 +66,12 @@ def numbers_of(frame: pd.DataFrame) -> np.ndarray:
             "Use NaN for a missing value."
         )
     return values
+
+
+def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and standard deviation of each column, ignoring NaN; 0 for an empty one."""
+    seen = ~np.isnan(values)
+    count = np.maximum(seen.sum(axis=0), 1)
+    mean = values.sum(axis=0, where=seen) / count
+    std = np.sqrt(np.square(values - mean).sum(axis=0, where=seen) / count)
+    return mean, np.where(std > 1e-13 * np.abs(mean), std, 0.0)

@@ -66,7 +66,7 @@ class Grid:
             freq = self._offset(rows)
         grid = replace(self, freq=freq)
         grid.ticks(rows)
-        return replace(grid, open_days=self._days(rows))
+        return replace(grid, open_days=self.days(rows))
 
     def _offset(self, rows: Rows) -> Any:
         if isinstance(rows.times, pd.PeriodIndex):
@@ -111,18 +111,29 @@ class Grid:
         """The frequency, for messages."""
         return repr(getattr(self.freq, "freqstr", self.freq))
 
-    def _days(self, rows: Rows) -> np.ndarray:
-        """The weekdays of an index. A MultiIndex remembers them all through a split."""
+    def days(self, rows: Rows) -> np.ndarray:
+        """The weekdays of a panel, with those that it remembers from before a split."""
         if not isinstance(self.clock, Weekdays):
             return _NO_DAYS
         ticks = self.clock.ticks(rows.times)
-        return np.unique(ticks[ticks != OFF] // DAY)
+        days = np.unique(ticks[ticks != OFF] // DAY)
+        if rows.calendar is None:
+            return days
+        first, last, *closed = map(int, rows.calendar.split())
+        return np.union1d(days, np.setdiff1d(np.arange(first, last + 1), closed))
+
+    def calendar(self, rows: Rows) -> str | None:
+        """For `Rows.calendar`: the first and last weekday, and those in between that are shut."""
+        days = self.days(rows)
+        if rows.labels is not None or not len(days):
+            return None
+        return " ".join(map(str, [days[0], days[-1], *self.holidays(rows)]))
 
     def holidays(self, rows: Rows) -> np.ndarray:
         """The short runs of weekdays that every series lacks, here and in `open_days`."""
         if not isinstance(self.clock, Weekdays):
             return _NO_DAYS
-        calendars = self.open_days, self._days(rows)
+        calendars = self.open_days, self.days(rows)
         closed = []
         for days in calendars:
             absent = np.diff(days) - 1
@@ -141,19 +152,26 @@ class Grid:
         """The step of each sorted row."""
         return self.count(self.ticks(rows), self.holidays(rows))
 
-    def unbroken_steps(self, rows: Rows, ticks: np.ndarray, holidays: np.ndarray) -> np.ndarray:
+    def unbroken_steps(
+        self, rows: Rows, ticks: np.ndarray, holidays: np.ndarray, values: Any
+    ) -> np.ndarray:
         """The step of each row. A coarser frequency, and rows sampled at random, are refused."""
         steps = self.count(ticks, holidays)
-        gaps = np.diff(steps)[rows.continues]
-        if len(gaps) > 1 and gaps.min() > 1 and (np.gcd.reduce(gaps) > 1 or gaps.min() > 19):
+        apart = np.diff(self.count(ticks, _NO_DAYS) if len(holidays) else steps)
+        gaps = apart[rows.continues]
+        if len(gaps) > 1 and gaps.min() > 1 and (np.gcd.reduce(gaps) > 1 or gaps.min() > 3):
             raise ValueError(
                 f"The frequency in fit was {self.name}, but these rows are at least {gaps.min()} "
                 "such steps apart. Give data at the fitted frequency."
             )
-        if rows.labels is None and len(holidays):
-            # With no other series to compare, rows lost at random look like holidays.
-            gaps = np.diff(ticks // self.stride)
-        breaks = np.count_nonzero(gaps > 1)
+        # With no calendar and no other series to compare, rows lost at random look like holidays.
+        trusted = len(holidays) and (rows.labels is not None or rows.calendar)
+        after = np.flatnonzero(rows.continues & ((np.diff(steps) if trusted else apart) > 1)) + 1
+        breaks = len(after)
+        if breaks > 2:
+            # make_xy drops the rows before a missing value, which is no sign of sampling.
+            missing = np.asarray(pd.isna(values))[rows.order]
+            breaks -= int((missing[after] > missing[after - 1]).any(axis=1).sum())
         if breaks > max(MAX_BREAK_SHARE * len(rows), 2):
             raise ValueError(
                 f"At the frequency {self.name}, the index has {breaks:,} breaks in {len(rows):,} "

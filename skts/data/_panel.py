@@ -12,7 +12,7 @@ from ._clocks import Calendar
 from ._columns import require_columns
 from ._grid import Grid
 from ._parse import BadValue, parse_channel, parse_times, plain
-from ._rows import Rows, has_time_index, is_time, spans
+from ._rows import CALENDAR, Rows, consecutive, has_time_index, is_time, spans
 
 MAX_ADDED_ROWS = 1_000_000
 MAX_GROWTH = 20
@@ -61,7 +61,7 @@ def to_panel(
         where = f"time {times.iloc[row]}"
         return where if labels is None else f"{where} of series '{labels.iloc[row]}'"
 
-    index = _index(labels, times, time_format, consecutive=freq is None)
+    index = _index(labels, times, time_format, in_order=freq is None)
     channels = {name: parse_channel(column, describe) for name, column in frame.items()}
     channels = {name: values for name, values in channels.items() if not pd.isna(values).all()}
     if not channels:
@@ -71,7 +71,7 @@ def to_panel(
     if freq is None or (len(rows) == len(rows.starts) and freq == "infer"):
         return panel.iloc[rows.order]
     grid = Grid.infer(rows, freq)
-    return _carry_calendar(regular(panel, rows, grid), grid)
+    return _carry_calendar(regular(panel, rows, grid), rows, grid)
 
 
 def regular(panel: pd.DataFrame, rows: Rows, grid: Grid) -> pd.DataFrame:
@@ -97,8 +97,10 @@ def regular(panel: pd.DataFrame, rows: Rows, grid: Grid) -> pd.DataFrame:
     return panel.set_axis(places).reindex(pd.RangeIndex(len(index))).set_axis(index)
 
 
-def _carry_calendar(panel: pd.DataFrame, grid: Grid) -> pd.DataFrame:
-    """Leave a custom calendar on the index, where later steps find it."""
+def _carry_calendar(panel: pd.DataFrame, rows: Rows, grid: Grid) -> pd.DataFrame:
+    """Leave a calendar that the times alone do not tell where later steps find it."""
+    if calendar := grid.calendar(rows):
+        panel.attrs[CALENDAR] = calendar
     if not isinstance(grid.clock, Calendar):
         return panel
     index = panel.index
@@ -170,7 +172,7 @@ def _split_keys(
     if dated:
         raise ValueError(f"Name the column that holds the time, such as time={dated[0]!r}.")
     if labels is None:
-        return values, None, level(0, "step")
+        return values, None, pd.Series(consecutive(index), name="step")
     return values, labels, labels.groupby(labels, dropna=False).cumcount().rename("step")
 
 
@@ -212,12 +214,12 @@ def _encode(codes: np.ndarray, values: pd.Index) -> tuple[np.ndarray, pd.Index]:
 
 
 def _index(
-    labels: pd.Series | None, times: pd.Series, time_format: str | None, consecutive: bool
+    labels: pd.Series | None, times: pd.Series, time_format: str | None, in_order: bool
 ) -> pd.Index:
     codes, distinct = pd.factorize(times)
     try:
         time, level = _encode(codes, parse_times(distinct, time_format))
-        if not consecutive and not is_time(level):
+        if not in_order and not is_time(level):
             fractional = distinct.dtype.kind == "f" and np.argmax(distinct % 1 != 0)
             raise BadValue(fractional, "is not a date, a period or an integer step; see freq=None")
     except BadValue as bad:
@@ -231,7 +233,7 @@ def _index(
     if labels is not None:
         codes, distinct = pd.factorize(labels)
         series, names = _encode(codes, plain(distinct))
-    if consecutive:
+    if in_order:
         lengths = np.bincount(series)
         order = np.lexsort([time, series])
         time[order] = spans(np.zeros_like(lengths), lengths)
@@ -239,7 +241,7 @@ def _index(
     if labels is None:
         index = level.take(time).rename(times.name)
         # A custom calendar on the user's own index is worth keeping.
-        kept = not consecutive and getattr(times.array, "freq", None) and times.dtype.kind == "M"
+        kept = not in_order and getattr(times.array, "freq", None) and times.dtype.kind == "M"
         return pd.DatetimeIndex(times.array, name=times.name) if kept else index
     return pd.MultiIndex(
         [names, level], [series, time], names=[labels.name, times.name], verify_integrity=False

@@ -12,6 +12,8 @@ from pandas.api import types
 _NUMERIC_DATE = r"^(\d{1,2})[/.-](\d{1,2})[/.-](\d{4}|\d{2})(?:[ T,]+(.*))?$"
 _UTC_OFFSET = r"(:\d\d(?:\.\d+)?) ?(Z|UTC|[+-]\d\d(?::?\d\d)?)$"
 _SPELLED_DATE = r"\d{4}|^\d{1,2}[- ][A-Za-z]{3,}[- ]\d\d\b"
+_UNCLEAR_CENTURY = r"^\d{1,2}[/. -]\w+[/. -](?:5\d|6[0-8])\b"
+_FORMATTED_NUMBER = r"[-+$€£ ]*\d[\d.,' ]*[%$€£ ]*"
 _COMPACT_DATES = {"%Y%m%d": (18000101, 22001231), "%Y%m": (180001, 220012)}
 
 
@@ -68,6 +70,9 @@ def _compact_dates(numbers: pd.Index) -> pd.Index:
             dates = pd.to_datetime(numbers.astype(str), format=layout, errors="coerce")
             if not dates.hasnans:
                 return dates
+            part = numbers % 100
+            if layout == "%Y%m" and part.min() >= 1 and part.max() <= 53 < np.ptp(numbers):
+                raise BadValue(part.argmax(), "looks like a year and a week; convert it to a date")
     return numbers
 
 
@@ -89,6 +94,9 @@ def _year_first(text: pd.Series) -> pd.Series:
         )
     day, month = (parts[0], parts[1]) if day_first.any() else (parts[1], parts[0])
     year = parts[2].astype(int)
+    # In 24-01-05 the year may come first. That is likelier if it puts the dates closer together.
+    if year.between(1, 31).all() and second.max() <= 12 and first.nunique() < year.nunique():
+        raise BadValue(parts.index[0], "may also have its year first; give time_format")
     year += np.select([year >= 100, year >= 69], [0, 1900], 2000)
     date = year.astype(str) + "-" + month.str.zfill(2) + "-" + day.str.zfill(2)
     clock = (
@@ -98,6 +106,9 @@ def _year_first(text: pd.Series) -> pd.Series:
 
 
 def _parse_dates(text: pd.Series) -> pd.Index:
+    unclear = text.str.contains(_UNCLEAR_CENTURY)
+    if unclear.any():
+        raise BadValue(unclear.argmax(), "could be in either century; write years in four digits")
     text = _year_first(text)
     offset = text.str.extract(_UTC_OFFSET)[1]
     zoned = offset.notna()
@@ -136,12 +147,15 @@ def parse_channel(column: pd.Series, describe: Callable[[int], str]) -> Any:
         blank = text.str.lower().isin(["", "nan"]).to_numpy()
         stray = pd.to_numeric(text, errors="coerce").isna().to_numpy() & ~blank
         if stray.any():
-            if 2 * stray.sum() > (~blank).sum():
+            words = stray & ~text.str.fullmatch(_FORMATTED_NUMBER).to_numpy()
+            counts = np.bincount(codes[codes >= 0])
+            if 2 * counts[words].sum() > counts[~blank].sum() and 2 * words.sum() > (~blank).sum():
                 return column.array
             row = int(np.argmax(codes == stray.argmax()))
             raise ValueError(
                 f"Column {column.name!r} holds numbers, but also the text {column.iloc[row]!r} "
-                f"at {describe(row)}. Correct it, or read it as missing (na_values in read_csv)."
+                f"at {describe(row)}. Correct it, or see na_values, decimal and thousands "
+                "in read_csv."
             )
         # astype reads every digit; to_numeric may be off in the last one.
         numbers = np.append(text.mask(blank, "nan").to_numpy(object).astype(float), np.nan)[codes]

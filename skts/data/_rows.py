@@ -9,12 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-LOST_INDEX = (
-    "Series and time are read from the pandas index, but {what}. Build the input with "
-    "skts.to_panel. If an earlier step of a pipeline lost the index, call "
-    'set_output(transform="pandas") on it. If the rows are the consecutive steps of one series, '
-    "use Windower(single_series=True)."
-)
+CALENDAR = "skts_weekdays"
+"""In `attrs`, the calendar of one weekday series, which a plain index forgets in a split."""
 
 
 def has_time_index(X: Any) -> bool:
@@ -25,13 +21,34 @@ def has_time_index(X: Any) -> bool:
     return index.nlevels > 1 or index.name is not None or index.dtype.kind not in "iu"
 
 
-def index_of(X: Any) -> pd.Index:
+def index_of(X: Any, advice: str = "") -> pd.Index:
     """The index of a panel; anything without one is refused."""
     if has_time_index(X):
         return X.index
-    if isinstance(getattr(X, "index", None), pd.Index):
-        raise ValueError(LOST_INDEX.format(what="X has an unnamed default index"))
-    raise ValueError(LOST_INDEX.format(what=f"X is a bare {type(X).__name__}"))
+    framed = isinstance(getattr(X, "index", None), pd.Index)
+    what = "has an unnamed default index" if framed else f"is a bare {type(X).__name__}"
+    raise ValueError(
+        f"Series and time are read from the pandas index, but X {what}. Build the input with "
+        "skts.to_panel. If an earlier step of a pipeline lost the index, call "
+        f'set_output(transform="pandas") on it.{advice}'
+    )
+
+
+def rows_of(X: Any, index: pd.Index | None = None) -> Rows:
+    """The rows of a panel, or of an `index` that stands in for its own, with its calendar."""
+    return Rows.of(index_of(X) if index is None else index, getattr(X, "attrs", {}).get(CALENDAR))
+
+
+def consecutive(index: pd.Index) -> pd.Index:
+    """Steps for the rows of an unnamed index: its own numbers, unless sorted or filtered."""
+    return index if (np.diff(index) == 1).all() else pd.RangeIndex(len(index))
+
+
+def require_same_order(X: Any, y: Any) -> None:
+    """Refuse a `y` that has the rows of `X` in another order."""
+    both = has_time_index(X) and has_time_index(y)
+    if both and not y.index.equals(X.index) and y.index.isin(X.index).all():
+        raise ValueError("X and y have the same index in different orders. Use y.loc[X.index].")
 
 
 def is_time(times: pd.Index) -> bool:
@@ -58,9 +75,10 @@ class Rows:
     series: np.ndarray
     time: np.ndarray
     order: np.ndarray | slice
+    calendar: str | None = None
 
     @classmethod
-    def of(cls, index: pd.Index) -> Rows:
+    def of(cls, index: pd.Index, calendar: str | None = None) -> Rows:
         """Read an index. One with no rows, or with missing or repeated times, is refused."""
         if not len(index):
             raise ValueError("The panel has no rows.")
@@ -86,9 +104,9 @@ class Rows:
             times, time = times[first], rank[time]
         key = series.astype(np.int64) * len(times) + time
         if (key[1:] > key[:-1]).all():
-            return cls(labels, times, series, time, slice(None))
+            return cls(labels, times, series, time, slice(None), calendar)
         order = np.argsort(key, kind="stable")
-        rows = cls(labels, times, series[order], time[order], order)
+        rows = cls(labels, times, series[order], time[order], order, calendar)
         repeated = np.flatnonzero(np.diff(key[order]) == 0)
         if len(repeated):
             hint = " If the table holds several series, name their column in to_panel's `series`."

@@ -15,7 +15,7 @@ from sklearn.utils import check_scalar
 from ._columns import as_names, numbers_of, require_columns
 from ._grid import Grid
 from ._panel import regular
-from ._rows import Rows, index_of
+from ._rows import CALENDAR, Rows, rows_of
 
 MAX_LOST_SHARE = 0.1
 
@@ -60,11 +60,13 @@ def make_xy(
     ([1.0, 2.0], [2.0, 4.0])
     """
     check_scalar(horizon, "horizon", Integral, min_val=1)
-    rows = Rows.of(index_of(panel))
+    rows = rows_of(panel)
     panel = pd.DataFrame(panel)
     targets, known = choose_columns(panel, target, known_future)
+    calendar = None
     if rows.lengths.max() > 1:
-        panel = regular(panel, rows, Grid.infer(rows))
+        grid = Grid.infer(rows)
+        panel, calendar = regular(panel, rows, grid), grid.calendar(rows)
         rows = Rows.of(panel.index)
     keep = steps_left(rows) >= horizon
     if not keep.any():
@@ -83,7 +85,10 @@ def make_xy(
                 "dropna=False, and score with the NaN-aware scorers in skts.metrics."
             )
         keep &= complete
-    return X[keep], y[keep]
+    X = X[keep]
+    if calendar:
+        X.attrs[CALENDAR] = calendar
+    return X, y[keep]
 
 
 def choose_columns(panel: pd.DataFrame, target: Any, known_future: Any) -> tuple[list, list]:

@@ -10,7 +10,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_array
 
 from ..data._columns import numbers_of, require_same_columns
-from ..data._rows import has_time_index
+from ..data._rows import require_same_order
 from ..data._windows import Windows, as_windows, is_sequence_list
 
 
@@ -78,9 +78,7 @@ def require_aligned(windows: Windows, y: Any, n_rows: int) -> None:
         raise ValueError(
             f"Found inconsistent numbers of samples: X has {len(windows)} rows, y has {n_rows}."
         )
-    both = windows.index is not None and has_time_index(windows) and has_time_index(y)
-    if both and not y.index.equals(windows.index) and y.index.isin(windows.index).all():
-        raise ValueError("X and y have the same index in different orders. Use y.loc[X.index].")
+    require_same_order(windows, y)
 
 
 def require_target(estimator: Any, y: Any) -> None:

@@ -59,6 +59,19 @@ def find_links(
     return links
 
 
+def still_hold(links: list, windows: Windows, timeline: Timeline, values: np.ndarray) -> bool:
+    """Whether new data fits the formulas of `links`, as far as it can tell."""
+    search = _Search(windows, timeline, values)
+    for column, link in enumerate(links):
+        if link:
+            x = search.later(search.pool, np.array([link.lead]))[:, 0, link.channel]
+            y = values[timeline.order[search.pool], column]
+            off = ~np.isclose(link.formula.to_y(x), y, rtol=1e-4, atol=0)[~np.isnan(x + y)]
+            if len(off) and off.mean() > 0.5:
+                return False
+    return True
+
+
 def _target_names(y: Any, count: int) -> list:
     if isinstance(y, pd.Series):
         return [y.name]
@@ -181,7 +194,7 @@ class _Search:
         x, y = x[~np.isnan(x + y)], y[~np.isnan(x + y)]
         if len(x) > 9 and np.median(np.abs(y - x)) > 10 * x.std() > 0:
             raise ValueError(
-                f"target_channel says that y continues channel {channel}, but y is near "
+                f"y is taken to continue channel {channel} (see target_channel), but y is near "
                 f"{np.median(y):.4g} and the channel near {np.median(x):.4g}. Unless the windows "
                 "are in order of time, give both in the same units."
             )

@@ -92,7 +92,7 @@ class SharedParameters:
     optimizer_params: dict | None = None
     loss: Any = "mae"
     early_stopping: bool | str = "auto"
-    validation_fraction: float = 0.1
+    validation_fraction: float = 0.2
     patience: int = 10
     normalize: str | None = "window"
     callbacks: Any = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,7 +18,7 @@ from ..training import Batch
 from ._base import NeuralEstimator, Task
 from ._bridge import RegressorBridge
 from ._inputs import read_numeric_target
-from ._link import Link, NotInvertible, find_links
+from ._link import Link, NotInvertible, find_links, still_hold
 from ._parameters import parameters
 from ._scaling import InputScaler, TargetScaler, calm_weights, usual_steps
 
@@ -71,6 +72,8 @@ target_channel : int, str or list, optional
         timeline = Timeline.of(windows, y)
         if reset:
             self._measure(windows, timeline, y, values)
+        elif not still_hold(self._targets.links, windows, timeline, values):
+            self._relink(find_links(windows, timeline, y, values, self.target_channel))
         inputs, targets = self._inputs, self._targets
         relative = np.flatnonzero(inputs.relative)
         usual = usual_steps(windows, timeline, relative) if len(relative) else None
@@ -114,6 +117,15 @@ target_channel : int, str or list, optional
         relative = [link.channel for link in links if link]
         self._inputs = InputScaler.fit(windows, self.normalize, relative, self._masks_padding)
         self._targets = TargetScaler.fit(links, columns, windows, self._inputs, self.normalize)
+
+    def _relink(self, links: list[Link | None]) -> None:
+        """Follow new units, as when a pipeline fits its scalers again before a warm start."""
+        if [link.channel if link else None for link in links] != self.target_channels_:
+            raise ValueError(
+                f"In fit, y was the future of the channels {self.target_channels_}, and now it is "
+                "not. Call fit with warm_start=False."
+            )
+        self._links, self._targets = links, replace(self._targets, links=links)
 
     def _latest_rows(
         self, timeline: Timeline, shared: int, rows: np.ndarray

@@ -9,21 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..data._columns import moments
 from ..data._timeline import Timeline
 from ..data._windows import Windows, fill_gaps
 from ._formula import Formula
 from ._link import Link
 
 _FLAT_SAMPLE_VALUES = 1 << 21
-
-
-def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and standard deviation of each column, ignoring NaN; 0 for an empty one."""
-    seen = ~np.isnan(values)
-    count = np.maximum(seen.sum(axis=0), 1)
-    mean = values.sum(axis=0, where=seen) / count
-    std = np.sqrt(np.square(values - mean).sum(axis=0, where=seen) / count)
-    return mean, np.where(std > 1e-13 * np.abs(mean), std, 0.0)
 
 
 class Scaled(NamedTuple):
@@ -101,7 +93,8 @@ class TargetScaler:
 
     A linked column is put in its channel's units, and takes the level and spread of that
     channel's window. After a flat window its scale is `scale`, the mean change that followed
-    flat windows in training. Any other column has a fixed `level` and `scale`.
+    flat windows in training, but no more than the level itself.
+    Any other column has a fixed `level` and `scale`.
     """
 
     links: list[Link | None]
@@ -158,7 +151,10 @@ class TargetScaler:
         level, spread = scaled.level[:, self.channels], scaled.spread[:, self.channels]
         if self.linked.all() and scaled.spread.min() > 0:
             return level, spread
-        scale = np.where(self.linked & (spread != 0), np.nan_to_num(spread), self.scale)
+        flat = np.where(
+            self.linked & (level != 0), np.minimum(self.scale, np.abs(level)), self.scale
+        )
+        scale = np.where(self.linked & (spread != 0), np.nan_to_num(spread), flat)
         return np.where(self.linked, level, self.level), scale
 
     def encode(self, y: np.ndarray, scaled: Scaled) -> np.ndarray:

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._fitting import Versioned, atomic, check_choice, check_count, require
 from ..data._columns import as_names, numbers_of
 from ..data._grid import Grid
-from ..data._rows import Rows, index_of
+from ..data._rows import rows_of
 from ..data._xy import choose_columns
 from ..metrics import skip_missing
 from ._future import known_values, steps_ahead
@@ -36,9 +36,8 @@ class Forecaster(Versioned, RegressorMixin, BaseEstimator):
     Parameters
     ----------
     estimator : pipeline with a Windower, optional
-        It may end in any regressor; a single-output one is cloned for each step. Steps before
-        the Windower must treat each row on its own. By default a pipeline is chosen from the
-        data, the horizon and the season.
+        It may end in any regressor; a single-output one is cloned for each step. By default
+        a pipeline is chosen from the data, the horizon and the season.
     horizon : int
         The number of steps to forecast.
     strategy : {"direct", "recursive"}
@@ -126,8 +125,8 @@ class Forecaster(Versioned, RegressorMixin, BaseEstimator):
                 self._rollout, training, self._horizon, self.season_, levels
             )
         self.estimator_ = self._rollout.fit(training).estimator
-        self._kept = max(self._rollout.size, self._intervals.memory if self._intervals else 0)
-        self._history = history.last(self._kept)
+        self._kept = max(self._rollout.context, self._intervals.memory if self._intervals else 0)
+        self._history = history.tail(self._kept)
         return self
 
     def forecast(
@@ -170,17 +169,18 @@ class Forecaster(Versioned, RegressorMixin, BaseEstimator):
         """One forecast for each future row of `X`, from its index and `known_future` columns."""
         check_is_fitted(self)
         past, names = self._history, self._rollout.known
-        series, steps, past = steps_ahead(past, index_of(X))
+        series, steps, past = steps_ahead(past, X)
         used, series = np.unique(series, return_inverse=True)
         origins, n_steps = past.rows.lasts[used], int(steps.max())
         known = None
         if names:
             offsets = np.tile(np.arange(1, n_steps + 1), len(used))
             index = past.index(np.repeat(origins, n_steps), offsets)
+            furthest = np.zeros(len(used), int)
+            np.maximum.at(furthest, series, steps)
+            # A splitter leaves out a gap and unobserved rows; those few steps count as missing.
             needed = series * n_steps + steps - 1
-            if n_steps > self._horizon:  # Every step on the way is fed back.
-                furthest = np.zeros(len(used), int)
-                np.maximum.at(furthest, series, steps)
+            if 2 * len(steps) < furthest.sum():
                 needed = np.flatnonzero(offsets <= np.repeat(furthest, n_steps))
             known = known_values(X, index, names, needed)
         out = self._project(past, origins, n_steps, known, bounds=False)["forecast"]
@@ -203,7 +203,7 @@ class Forecaster(Versioned, RegressorMixin, BaseEstimator):
 
     def _grid(self, panel: pd.DataFrame) -> Grid:
         freq = None if self.estimator is None else find_windowers(self.estimator)[0].freq
-        return Grid.infer(Rows.of(panel.index), "infer" if freq is None else freq)
+        return Grid.infer(rows_of(panel), "infer" if freq is None else freq)
 
     def _check_targets(self, history: History, reach: int) -> np.ndarray:
         longest = history.rows.lengths.max()

@@ -9,18 +9,19 @@ import numpy as np
 import pandas as pd
 
 from ..data._panel import to_panel
-from ..data._rows import Rows, has_time_index
+from ..data._rows import Rows, has_time_index, rows_of
 from ._history import History, as_panel
 
 MAX_STEPS_AHEAD = 100_000
 
 
-def steps_ahead(history: History, index: pd.Index) -> tuple[np.ndarray, np.ndarray, History]:
-    """For each row of `index`, the number of its series and how far past its end it lies.
+def steps_ahead(history: History, X: Any) -> tuple[np.ndarray, np.ndarray, History]:
+    """For each row of `X`, the number of its series and how far past its end it lies.
 
-    The history comes back with any holidays that these rows reveal.
+    The history comes back with the later holidays that `X` remembers, if it was split from the
+    same panel. Its rows alone tell none, since they may be any few of the future ones.
     """
-    rows, grid = Rows.of(index), history.grid
+    rows, grid = rows_of(X), history.grid
     found = history.rows.names.get_indexer(rows.names)
     if found.min() < 0:
         raise ValueError(
@@ -28,7 +29,9 @@ def steps_ahead(history: History, index: pd.Index) -> tuple[np.ndarray, np.ndarr
             "for it. Use forecast(history=) for unseen series, and backtest to score them."
         )
     series, ticks = rows.spread(found), grid.ticks(rows)
-    holidays = np.union1d(history.holidays, grid.holidays(rows))
+    holidays, days = history.holidays, grid.days(rows)
+    if len(days) and days[0] <= grid.open_days[-1]:
+        holidays = np.union1d(holidays, grid.holidays(rows))
     ends = history.ticks[history.rows.lasts][series]
     steps = grid.count(ticks, holidays) - grid.count(ends, holidays)
     problems = {
@@ -54,12 +57,14 @@ def known_values(future: Any, index: pd.Index, names: list, needed: Any) -> pd.D
         future = to_panel(future, series=series, time=index.names[-1])
     future = as_panel(future, names, "known_future")
     Rows.of(future.index)
-    known = future.reindex(index)
+    shared = future.index.nlevels < index.nlevels  # Indexed by time alone, it serves every series.
+    known = future.reindex(index.get_level_values(-1) if shared else index).set_axis(index)
     missing = known.iloc[needed].isna()
     for name, lacking in missing.items():
         if lacking.any():
             raise ValueError(
                 f"The known_future column {name!r} has no value for {lacking.sum():,} of the steps "
-                f"being forecast, the first at {lacking.idxmax()}."
+                f"being forecast, the first at {lacking.idxmax()}. Those steps start after each "
+                "series' last row, even if its target is NaN."
             )
     return known

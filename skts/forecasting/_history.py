@@ -11,7 +11,7 @@ import pandas as pd
 from ..data._columns import require_columns
 from ..data._grid import Grid
 from ..data._panel import regular
-from ..data._rows import Rows, index_of, spans
+from ..data._rows import Rows, index_of, rows_of, spans
 
 
 @dataclass
@@ -27,9 +27,9 @@ class History:
     @classmethod
     def of(cls, panel: pd.DataFrame, grid: Grid) -> History:
         """Check a panel against the grid, sort it, and fill in its absent steps."""
-        rows = Rows.of(index_of(panel))
+        rows = rows_of(panel)
         ticks, holidays = grid.ticks(rows), grid.holidays(rows)
-        steps = grid.unbroken_steps(rows, ticks, holidays)
+        steps = grid.unbroken_steps(rows, ticks, holidays, panel)
         if isinstance(rows.order, slice) and (np.diff(steps)[rows.continues] == 1).all():
             return cls(panel, rows, grid, ticks, holidays)
         return cls._placed(regular(panel, rows, grid), grid, holidays)
@@ -47,6 +47,12 @@ class History:
         """At most the last `count` rows of each series, as a copy."""
         counts = np.minimum(self.rows.lengths, count)
         return self._take(spans(self.rows.lasts + 1 - counts, counts))
+
+    def tail(self, count: int) -> History:
+        """Like `last`, and without the earlier times that a MultiIndex would remember."""
+        panel = self.last(count).panel
+        index = panel.index.remove_unused_levels() if panel.index.nlevels > 1 else panel.index
+        return self._placed(panel.set_axis(index), self.grid, self.holidays)
 
     def _take(self, rows: np.ndarray) -> History:
         return self._placed(self.panel.take(rows).copy(), self.grid, self.holidays)

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from ..data._columns import numbers_of
+from ..data._columns import moments, numbers_of
 from ..data._rows import spans
 from ..data._windows import Windows
-from ..estimators._scaling import moments
 from ._history import History
 from ._rollout import Rollout, actual_future
 
@@ -22,7 +21,8 @@ _WANTED_ORIGINS = 2000
 class Intervals:
     """`widths[level, step, target]` is a bound's distance from the forecast, in units of scale.
 
-    A series' scale is the mean size of its seasonal changes over its last `memory` rows.
+    A series' scale is the mean size of its seasonal changes over its last `memory` rows. With
+    no change in those it is `flat_scale`, the mean error after such stretches.
     """
 
     levels: tuple
@@ -30,6 +30,7 @@ class Intervals:
     season: int
     memory: int
     usual_scale: Any = np.nan
+    flat_scale: Any = np.nan
     widths: Any = None
 
     @classmethod
@@ -57,6 +58,9 @@ class Intervals:
         scales = self._scales(history, origins)
         self.usual_scale = moments(scales)[0]
         errors = np.abs(actual.reshape(forecast.shape) - forecast)
+        flat = np.where(scales[:, None] == 0, errors, np.nan).reshape(-1, len(self.targets))
+        self.flat_scale = np.where(np.isnan(flat).all(axis=0), self.usual_scale, moments(flat)[0])
+        scales = np.where(scales == 0, self.flat_scale, scales)
         scaled = errors / np.where(scales > 0, scales, np.nan)[:, None]
         self.widths = np.stack([_quantiles(scaled, level / 100) for level in sorted(levels)])
         self.widths = np.maximum.accumulate(self.widths)[np.argsort(np.argsort(levels))]
@@ -80,7 +84,9 @@ class Intervals:
     ) -> dict[str, np.ndarray]:
         """Arrays like `forecast`, under names such as `lo_80` and `hi_80`."""
         scales = self._scales(history, origins)
-        scales = np.where(np.isnan(scales), self.usual_scale, scales)[:, None]
+        scales = np.select([scales > 0, scales == 0], [scales, self.flat_scale], self.usual_scale)[
+            :, None
+        ]
         # Past the calibrated steps, errors are taken to grow as a random walk's do.
         steps = np.arange(1, forecast.shape[1] + 1)
         nearest = np.minimum(steps, self.widths.shape[1])

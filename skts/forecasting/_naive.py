@@ -11,12 +11,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._fitting import Versioned, atomic, check_count
+from ..data._columns import moments
+from ..data._rows import has_time_index
 from ..data._timeline import Timeline
 from ..data._windows import fill_gaps
 from ..estimators._formula import Formula
 from ..estimators._inputs import ReadsWindows, read_numeric_target
 from ..estimators._link import Link, find_links
-from ..estimators._scaling import moments
 from ..metrics import skip_missing
 
 
@@ -58,9 +59,16 @@ class NaiveRegressor(Versioned, ReadsWindows, RegressorMixin, BaseEstimator):
             )
         values = read_numeric_target(self, windows, y)
         self._y_shape, values = values.shape[1:], values.reshape(len(values), -1)
-        links = find_links(windows, Timeline.of(windows, y), y, values, self.target_channel)
+        timeline = Timeline.of(windows, y)
+        if self.season > 1 and not windows.stamps:
+            rows = timeline.order[np.flatnonzero(timeline.adjacent)[:1000] + np.array([[0], [1]])]
+            moved = windows.gather(rows[0])[:, -1] - windows.gather(rows[1])[:, -2]
+            if 2 * np.count_nonzero(np.abs(moved) > 0) > moved.size:
+                raise ValueError("Each lag was scaled on its own. Scale before the Windower.")
+        links = find_links(windows, timeline, y, values, self.target_channel)
         self._means, spread = moments(values)
-        if not any(links) and not windows.stamps and windows.shape[2] == 1:
+        ready_made = not (windows.stamps or has_time_index(y))
+        if ready_made and not any(links) and windows.shape[2] == 1:
             links = [Link(0, column + 1, Formula()) for column in range(len(links))]
         for column, link in enumerate(links):
             if link is None and spread[column] > 0:

@@ -47,6 +47,11 @@ def _fit_observed(regressor: Any, X: Any, y: Any) -> Any:
         raise
 
 
+def _is_multi_output(estimator: Any) -> bool:
+    inner = getattr(estimator, "estimator", None) if hasattr(estimator, "refit") else None
+    return bool(get_tags(estimator if inner is None else inner).target_tags.multi_output)
+
+
 def _chosen(estimator: Any) -> Any:
     """What a fitted search chose; any other estimator is itself."""
     return getattr(estimator, "best_estimator_", estimator)
@@ -69,26 +74,25 @@ def find_windowers(estimator: Any) -> list[Windower]:
 
 def fit_pipeline(estimator: Any, X: pd.DataFrame, y: Any) -> Any:
     """Fit on every row. Rows that lack targets are dropped only once they are windows."""
-    if not isinstance(estimator, Pipeline):
-        return _fit_observed(estimator, X, y)
-    name, last = estimator.steps[-1]
-    if isinstance(last, ReadsWindows):
+    if isinstance(_steps(estimator)[-1], ReadsWindows):
         return estimator.fit(X, y)
-    if len(estimator) > 1:
-        head = estimator[:-1]
-        X = head.fit_transform(X, y)
-        estimator.steps[:-1] = head.steps
-    if isinstance(last, Pipeline):
-        last = fit_pipeline(last, X, y)
-    elif y.ndim == 2 and (
-        not get_tags(last).target_tags.multi_output
-        or 2 * _complete(y).sum() < y.notna().sum().min()
+    if isinstance(estimator, Pipeline):
+        (name, last), head = estimator.steps[-1], estimator[:-1]
+        X = head.fit_transform(X, y) if len(head) else X
+        estimator.steps = [*head.steps, (name, fit_pipeline(last, X, y))]
+        return estimator
+    if y.ndim == 2 and (
+        not _is_multi_output(estimator) or 2 * _complete(y).sum() < y.notna().sum().min()
     ):
-        last = ColumnwiseRegressor(last).fit(X, y)
-    else:
-        last = _fit_observed(last, X, y)
-    estimator.steps[-1] = name, last
-    return estimator
+        return ColumnwiseRegressor(estimator).fit(X, y)
+    return _fit_observed(estimator, X, y)
+
+
+def before_windower(estimator: Any) -> tuple[list, Windower | None]:
+    """The fitted steps before the Windower, and the Windower, unless it is out of reach."""
+    steps = _steps(_chosen(estimator))
+    place = next((i for i, step in enumerate(steps) if isinstance(step, Windower)), None)
+    return ([], None) if place is None else (steps[:place], steps[place])
 
 
 def predict_last(estimator: Any, X: pd.DataFrame, lengths: np.ndarray) -> np.ndarray:

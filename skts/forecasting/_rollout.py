@@ -7,13 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import make_pipeline
 
-from ..data._rows import spans
-from ..data._xy import shift_pair, with_leads
+from ..data._rows import Rows, spans
+from ..data._xy import lead_of, shift_pair, with_leads
+from ..preprocessing._base import Transformer
 from ._history import History
-from ._pipeline import find_windowers, fit_pipeline, predict_last
+from ._pipeline import before_windower, find_windowers, fit_pipeline, predict_last
 
 _ROWS_AT_ONCE = 2_000_000
+_ALL_ROWS = 2**40
 
 
 @dataclass
@@ -33,7 +36,11 @@ class Rollout:
         """Train on every row of `history` that has a later one."""
         X, y = shift_pair(history.panel, history.rows, self.targets, self.known, self.reach)
         self.estimator = fit_pipeline(self.estimator, X, y)
-        self.size = max(int(windower.size) for windower in find_windowers(self.estimator))
+        self.context = max(int(windower.size) for windower in find_windowers(self.estimator))
+        steps, windower = before_windower(self.estimator)
+        if windower and not all(isinstance(step, Transformer) for step in steps):
+            _require_twins(windower._channels(), self.known)
+            self.context = _needed_context(make_pipeline(*steps), X, history.rows, self.context)
         return self
 
     def forecast(
@@ -43,7 +50,9 @@ class Rollout:
 
         `future` has the known columns for the `n_steps` after each origin, origin after origin.
         """
-        at_once = max(1, _ROWS_AT_ONCE // (self.size + n_steps))
+        at_once = max(
+            1, _ROWS_AT_ONCE // (min(self.context, int(history.rows.lengths.max())) + n_steps)
+        )
         parts = []
         for start in range(0, len(origins), at_once):
             rows = slice(start * n_steps, (start + at_once) * n_steps)
@@ -55,7 +64,7 @@ class Rollout:
         self, history: History, origins: np.ndarray, n_steps: int, future: pd.DataFrame | None
     ) -> np.ndarray:
         n_rounds = -(-n_steps // self.reach)
-        depths = np.minimum(history.depth(origins), self.size)
+        depths = np.minimum(history.depth(origins), self.context)
         added = n_rounds * self.reach if self.known or n_rounds > 1 else 0
         frame = self._segments(history, origins, depths, added, future)
         ends = np.cumsum(depths + added) - added - 1
@@ -67,7 +76,7 @@ class Rollout:
 
         out = np.empty((len(origins), n_rounds * self.reach, len(self.targets)))
         for done in range(0, n_steps, self.reach):
-            X, lengths = frame, np.minimum(depths + done, self.size)
+            X, lengths = frame, np.minimum(depths + done, self.context)
             if added:
                 rows = spans(ends + done + 1 - lengths, lengths)
                 X = frame.take(rows)
@@ -110,6 +119,33 @@ class Rollout:
                 both = pd.concat([frame[name], future[name]], ignore_index=True)
                 frame[name] = both.reindex(np.where(offsets > n_steps, -1, source)).array
         return with_leads(frame, added - offsets, self.known, self.reach)
+
+
+def _require_twins(channels: list, known: list) -> None:
+    """Refuse steps that pass on a known column by name, but not the twin with its future."""
+    for name in known:
+        leads = [lead_of(channel) for channel in channels if str(name) in str(channel)]
+        if leads and not any(leads):
+            raise ValueError(
+                f"The future of {name!r} is in the added column '{name}_lead+<steps>', which an "
+                f"earlier step dropped. Select both, as by make_column_selector(pattern={name!r})."
+            )
+
+
+def _needed_context(head: Any, X: pd.DataFrame, rows: Rows, size: int) -> int:
+    """How many rows `head`, which may look at earlier rows, must see to get a window right."""
+
+    def last_window(context: int) -> np.ndarray:
+        seen, kept = np.minimum(rows.lengths, context), np.minimum(rows.lengths, size)
+        out = head.transform(X.take(spans(rows.lasts + 1 - seen, seen)))
+        return np.asarray(out, dtype=float)[spans(np.cumsum(seen) - kept, kept)]
+
+    expected, context = last_window(_ALL_ROWS), size
+    while context < rows.lengths.max():
+        if np.allclose(last_window(context), expected, rtol=1e-7, atol=1e-12, equal_nan=True):
+            return context
+        context *= 2
+    return size if context == size else _ALL_ROWS
 
 
 def actual_future(history: History, origins: np.ndarray, n_steps: int, columns: list) -> Any:

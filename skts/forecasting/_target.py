@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..data._columns import as_names, numbers_of
+from ..data._rows import require_same_order
 from ..data._xy import steps_of
 
 _SHIFTED = (
@@ -24,8 +25,7 @@ def join_target(panel: pd.DataFrame, y: Any, target: Any, known: Any) -> tuple[p
     frame = pd.DataFrame(y if labelled else np.asarray(y))
     if len(frame) != len(panel):
         raise ValueError(f"X has {len(panel)} rows, but y has {len(frame)}.")
-    if labelled and not y.index.equals(panel.index) and y.index.isin(panel.index).all():
-        raise ValueError("X and y have the same index in different orders. Use y.loc[X.index].")
+    require_same_order(panel, y)
     values = numbers_of(frame)
 
     def holds(name: Any, column: np.ndarray) -> bool:

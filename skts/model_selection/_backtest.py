@@ -84,13 +84,13 @@ def backtest(
         )
         frames = Parallel(n_jobs=n_jobs)(jobs)
     else:
-        common, cases = np.arange(len(panel)), []
+        common, fewest, cases = np.arange(len(panel)), len(panel), []
         for train, test in splits:
-            common = min(common, train, key=len)
+            common, fewest = common[np.isin(common, train, kind="table")], min(fewest, len(train))
             cases.append(_cases(history, train, test))
+        if len(common) < fewest:
+            raise ValueError("refit=False needs one split whose training rows all the others have.")
         origins, counts, rows = map(np.concatenate, zip(*cases, strict=True))
-        if np.isin(rows, common).any():
-            raise ValueError("refit=False needs one split that trains on no row that any tests.")
         frames = [_run(forecaster, history, common, (origins, counts, rows))]
     frame = pd.concat(frames, ignore_index=True)
     return frame.dropna(subset="actual", ignore_index=True) if dropna else frame

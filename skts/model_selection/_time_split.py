@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._fitting import check_choice, check_count, check_share, is_count
 from ..data._grid import Grid
-from ..data._rows import Rows, index_of
+from ..data._rows import Rows, rows_of
 from ..data._xy import steps_of
 from ._series_split import SeriesKFold, SeriesSplitter, Split, Splitter
 
@@ -78,7 +78,7 @@ class SeriesTimeSplit(SeriesSplitter):
         check_count("gap", self.gap, 0)
         if not is_count(self.test_size):
             check_share("test_size", self.test_size, zero=False)
-        codes, rows = self._groups(X, groups, self.n_splits), Rows.of(index_of(X))
+        codes, rows = self._groups(X, groups, self.n_splits), rows_of(X)
         ages = rows.unsort(_ages(rows))
         share = max(1, round(self.test_size * (ages.max() + 1)))
         span = self.test_size if is_count(self.test_size) else share
@@ -143,7 +143,7 @@ class RollingOriginSplit(Splitter):
         check_count("step", self.step, also=[None])
         check_choice("align", self.align, ("time", "end"))
         check_choice("partial", self.partial, (False, True))
-        rows = Rows.of(index_of(X))
+        rows = rows_of(X)
         ages = _ages(rows, own_end=self.align == "end")
         ages, oldest = rows.unsort(ages), rows.unsort(rows.spread(ages[rows.starts]))
         missing = np.asarray(pd.isna(X if y is None else y))

@@ -44,8 +44,8 @@ class Transformer(Versioned, TransformerMixin, auto_wrap_output_keys=None):  # t
             return [part.reshape(np.shape(x)) for part, x in zip(parts, X, strict=True)]
         if isinstance(table, pd.DataFrame):
             if isinstance(out, pd.DataFrame):
-                return out.set_axis(table.columns, axis=1)
-            return pd.DataFrame(out, table.index, table.columns, copy=False)
+                return out.set_axis(table.columns, axis=1).__finalize__(table)
+            return pd.DataFrame(out, table.index, table.columns, copy=False).__finalize__(table)
         if table is not X:
             return np.asarray(out).reshape(np.shape(X))
         if self._wants_frame() and isinstance(out, np.ndarray):

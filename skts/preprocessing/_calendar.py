@@ -31,7 +31,7 @@ _AUTOMATIC = {"minute": 1 / 24, "hour": 1, "weekday": 7, "month": 365}
 
 
 class CalendarFeatures(Transformer, BaseEstimator):
-    """Add the sine and cosine of calendar cycles as channels, in the index's local time.
+    """Add the sine and cosine of calendar cycles as channels, in the time zone of `fit`.
 
     Parameters
     ----------
@@ -61,7 +61,7 @@ class CalendarFeatures(Transformer, BaseEstimator):
         """Choose the cycles."""
         rows = Rows.of(index_of(X))
         times = _datetimes(rows.times)
-        names = _names(X)
+        names, self._zone = _names(X), times.tz
         self._remember_columns(names, len(names))
         if isinstance(self.features, str) and self.features == "auto":
             days = ((times - times[0]) / pd.Timedelta(days=1)).to_numpy()[rows.time]
@@ -93,7 +93,9 @@ class CalendarFeatures(Transformer, BaseEstimator):
             waves = self._waves(index)
         else:
             waves = self._waves(index.levels[-1])[index.codes[-1]]
-        return pd.DataFrame(X).assign(**dict(zip(self._added(), waves.T, strict=True)))
+        return (
+            pd.DataFrame(X).assign(**dict(zip(self._added(), waves.T, strict=True))).__finalize__(X)
+        )
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The input's channels, then the added ones."""
@@ -106,6 +108,8 @@ class CalendarFeatures(Transformer, BaseEstimator):
 
     def _waves(self, times: pd.Index) -> np.ndarray:
         times = _datetimes(times)
+        if times.tz is not None and self._zone is not None:
+            times = times.tz_convert(self._zone)
         out = np.empty((len(times), 2 * len(self.features_)))
         for place, name in enumerate(self.features_):
             angle = 2 * np.pi * np.asarray(_CYCLES[name](times), dtype=float)

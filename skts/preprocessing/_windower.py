@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._fitting import atomic, check_choice, check_count
 from ..data._columns import numbers_of
 from ..data._grid import Grid
-from ..data._rows import Rows, index_of, spans
+from ..data._rows import Rows, consecutive, has_time_index, index_of, rows_of, spans
 from ..data._windows import Windows, lag_names
 from ..data._xy import lead_of
 from ._base import Transformer
@@ -96,11 +96,11 @@ class Windower(Transformer, BaseEstimator):
                     f"Column {name!r} leads by {lead_of(name)} steps, so a window of size="
                     f"{self.size} would hide the first steps ahead. Use size >= {lead_of(name)}."
                 )
-        rows = Rows.of(index)
+        rows = rows_of(X, index)
         self._grid = grid = Grid.infer(rows, self.freq)
         self.freq_ = grid.freq
         ticks = grid.ticks(rows)
-        grid.unbroken_steps(rows, ticks, grid.holidays(rows))
+        grid.unbroken_steps(rows, ticks, grid.holidays(rows), values)
 
         seen = ~np.isnan(values)
         self._means = values.sum(axis=0, where=seen) / np.maximum(seen.sum(axis=0), 1)
@@ -132,10 +132,13 @@ class Windower(Transformer, BaseEstimator):
         if isinstance(X, Windows):
             raise ValueError("X is already windows; a pipeline takes one Windower.")
         if not self.single_series:
-            index_of(X)
+            index_of(
+                X, " For the consecutive steps of one series, use Windower(single_series=True)."
+            )
         if isinstance(X, pd.DataFrame | pd.Series):
             frame = X.to_frame() if isinstance(X, pd.Series) else X
-            return frame.index, list(frame.columns), numbers_of(frame)
+            index = X.index if has_time_index(X) else consecutive(X.index)
+            return index, list(frame.columns), numbers_of(frame)
         values = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", input_name="X")
         return pd.RangeIndex(len(values)), None, values
 
@@ -152,9 +155,9 @@ class Windower(Transformer, BaseEstimator):
     def _windows(self, X: Any) -> Windows:
         index, names, values = self._read(X)
         self._check_columns(names, values.shape[1])
-        rows, grid, size = Rows.of(index), self._grid, int(self.size)
+        rows, grid, size = rows_of(X, index), self._grid, int(self.size)
         ticks, holidays = grid.ticks(rows), grid.holidays(rows)
-        steps = grid.unbroken_steps(rows, ticks, holidays)
+        steps = grid.unbroken_steps(rows, ticks, holidays, values)
 
         own: Any = slice(None)
         tails, lengths = self._tails, rows.lengths

@@ -123,14 +123,13 @@ class _Run:
         model.optimizer.learning_rate = plan.learning_rate
         history: dict[str, list] = {}
         logs: dict[str, Any] = {}
-        # The starting weights compete too: for a relative forecast they give the last value.
-        best = (self._validate(), -1, model.get_weights()) if plan.patience else None
+        best: tuple[float, int, list] | None = None
         self.callbacks.on_train_begin()
         for epoch in range(self.epochs):
             logs = self._epoch(epoch)
             for name, value in logs.items():
                 history.setdefault(name, []).append(value)
-            if best and logs["val_loss"] < best[0]:
+            if plan.patience and (best is None or logs["val_loss"] < best[0]):
                 best = logs["val_loss"], epoch, model.get_weights()
             if model.stop_training or (best and epoch - best[1] >= (plan.patience or 0)):
                 break
