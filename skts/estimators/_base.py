@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import keras
@@ -245,4 +245,4 @@ def _weighted(task: Task, weights: np.ndarray | None) -> Task:
     rows = task.rows[weights[task.rows] > 0]
     if not len(rows):
         raise ValueError("Every row with an observed target has a sample_weight of zero.")
-    return Task(prepare, rows, task.hold_out, task.chances)
+    return replace(task, prepare=prepare, rows=rows)

@@ -2,7 +2,7 @@
 
 from ._batches import Batch, Examples
 from ._callbacks import copy_callbacks, watches_validation
-from ._engine import MEMBERS, read_state, write_state
+from ._engine import MEMBERS, read_state, weighted_loss, write_state
 from ._loop import DivergenceError, Network, Plan
 from ._predictor import Predictor
 from ._reuse import fingerprint
@@ -21,5 +21,6 @@ __all__ = [
     "read_state",
     "seeded",
     "watches_validation",
+    "weighted_loss",
     "write_state",
 ]
