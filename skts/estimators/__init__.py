@@ -17,6 +17,7 @@ _MODULES = {
     "NetworkRegressor": "_custom",
     "RNNClassifier": "_recurrent",
     "RNNRegressor": "_recurrent",
+    "ResidualRegressor": "_residual",
     "TransformerClassifier": "_transformer",
     "TransformerRegressor": "_transformer",
 }

@@ -1,0 +1,199 @@
+"""Inputs and targets for a network that corrects a statistical forecast."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data._windows import Windows
+from ..data._xy import lead_of
+from ._scaling import InputScaler, TargetScaler
+from ._smoothing import changes, smooth
+
+_SAMPLE_VALUES = 1 << 20
+
+
+class Described(NamedTuple):
+    """Features as `(rows, targets, features)`, and the scales of the windows they came from.
+
+    The baseline `forecast` and the `unit` of the network's output are in the windows' spread.
+    """
+
+    x: np.ndarray
+    level: np.ndarray
+    spread: np.ndarray
+    forecast: np.ndarray
+    unit: np.ndarray
+
+
+@dataclass
+class Baseline:
+    """Forecasts each target channel statistically, and describes its window to the network.
+
+    The channels `known` in advance have leading `twins`, and a linear effect on each target.
+    Of the other channels, the `static` ones give one feature and the `past` ones their last steps.
+    """
+
+    scaler: InputScaler
+    horizon: int
+    season: int
+    lookback: int
+    targets: np.ndarray
+    known: list[int] = field(default_factory=list)
+    twins: list[tuple[int, int]] = field(default_factory=list)
+    past: list[int] = field(default_factory=list)
+    static: list[int] = field(default_factory=list)
+    effects: Any = None
+    usual_unit: float = 0.0
+
+    @classmethod
+    def fit(cls, windows: Windows, scaler: InputScaler, horizon: int, season: int) -> Baseline:
+        """Sort the channels by their roles, and measure on a sample of the windows."""
+        scaler = replace(scaler, padded=True, mean=scaler.mean.copy(), std=scaler.std.copy())
+        lookback = min(max(4 * horizon, season + horizon, 16), windows.size)
+        self = cls(scaler, horizon, season, lookback, np.flatnonzero(scaler.relative))
+        names = [str(name) for name in windows.channels or []]
+        for twin, name in enumerate(names):
+            lead = lead_of(name)
+            source = name.replace(f"_lead+{lead}", "")
+            if horizon <= lead <= windows.size and source in names:
+                known = names.index(source)
+                scaler.mean[twin], scaler.std[twin] = scaler.mean[known], scaler.std[known]
+                self.known.append(known)
+                self.twins.append((twin, windows.size - lead))
+        count = min(len(windows), max(64, _SAMPLE_VALUES // (windows.size * windows.shape[2])))
+        rows = np.random.default_rng(0).choice(len(windows), count, replace=False)
+        x, _, spread = scaler(windows, rows)
+        varies = (np.abs(np.diff(x, axis=1)) > 0).any(axis=(0, 1))
+        taken = [*self.targets, *(twin for twin, _ in self.twins)]
+        others = np.setdiff1d(np.arange(x.shape[2]), taken)
+        self.past, self.static = others[varies[others]].tolist(), others[~varies[others]].tolist()
+        spread = spread[:, self.targets]
+        if self.known:
+            self.effects = np.stack(
+                [
+                    _effects(x[:, :, target], own, x[:, :, self.known], season, len(windows))
+                    for target, own in zip(self.targets, spread.T, strict=True)
+                ]
+            )
+        units = self(windows, rows).unit * spread
+        self.usual_unit = float(np.median(units[units > 0])) if (units > 0).any() else 0.0
+        return self
+
+    @property
+    def relative(self) -> np.ndarray:
+        """Which channels are scaled by their own window."""
+        return self.scaler.relative
+
+    @property
+    def n_oldest(self) -> int:
+        """How many features come before the later half of the lookback."""
+        return 1 + self.lookback // 2
+
+    def __call__(self, windows: Windows, rows: Any) -> Described:
+        x, level, spread = self.scaler(windows, rows)
+        n_rows, size, _ = x.shape
+        x = x.transpose(0, 2, 1)
+        own = x[:, self.targets].reshape(-1, size)
+        scale = np.nan_to_num(spread[:, self.targets]).reshape(-1, 1)
+        shared = [x[:, self.past, -max(self.horizon, 8) :], x[:, self.static, -1]]
+        effect: Any = 0.0
+        if self.known:
+            ahead = np.stack([x[:, c, start : start + self.horizon] for c, start in self.twins], 1)
+            own, effect = self._without_effects(own, scale, x[:, self.known], ahead)
+            shared.append(ahead)
+        smoothed = smooth(own, self.horizon, self.season)
+        unit = _unit(own, self.season)
+        steps = [
+            smoothed.adjusted[:, -self.lookback :],
+            np.nan_to_num(own[:, -min(max(self.season, 4), 24) :]),
+            smoothed.profile[:, : self.horizon],
+            smoothed.trend,
+        ]
+        roughness = np.log(np.where(scale > 0, unit * scale / (self.usual_unit or 1), 1)) / 2
+        parts = [np.clip(roughness, -3, 3), np.arcsinh(np.hstack(steps) / unit), smoothed.rate]
+        features = np.hstack(parts, dtype=np.float32).reshape(n_rows, len(self.targets), -1)
+        if self.past or self.static:
+            flat = np.nan_to_num(np.hstack([part.reshape(n_rows, -1) for part in shared]))
+            features = np.dstack([features, np.repeat(flat[:, None], len(self.targets), axis=1)])
+        forecast = (smoothed.forecast + effect).reshape(n_rows, -1, self.horizon)
+        return Described(features, level, spread, forecast, unit.reshape(n_rows, -1))
+
+    def _without_effects(
+        self, own: np.ndarray, scale: np.ndarray, past: np.ndarray, ahead: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The windows less the known channels' effect, and that effect on the steps ahead.
+
+        Each window rescales the effect to its own series, as far as it has the evidence.
+        """
+        size = own.shape[1]
+        effect = self.effects @ np.nan_to_num(np.dstack([past, ahead]) - past[:, :, -1:])
+        effect = effect.reshape(len(own), -1) / np.where(scale > 0, scale, np.inf)
+        effect = effect.astype(np.float32)
+        cause = _surprises(effect[:, :size] + 0 * own, self.season)
+        rest = _surprises(own, self.season) - cause
+        square, shared = (np.sum(cause * part, axis=1, keepdims=True) for part in (cause, rest))
+        noise = np.sum(np.square(rest - cause * shared / (square + 1e-12)), axis=1, keepdims=True)
+        free = np.maximum((~np.isnan(own)).sum(axis=1, keepdims=True) - self.season - 2, 1)
+        effect *= 1 + shared / (square + 8 * noise / free + 1e-3)
+        return own - effect[:, :size], effect[:, size:]
+
+
+def _surprises(x: np.ndarray, season: int) -> np.ndarray:
+    """One-step changes less their usual value at that place in the season; 0 if unobserved."""
+    steps, seen, mean = changes(x, season)
+    return ((steps - mean[:, None]) * seen).reshape(len(x), -1)
+
+
+def _effects(
+    x: np.ndarray, spread: np.ndarray, known: np.ndarray, season: int, n_rows: int
+) -> np.ndarray:
+    """Each known channel's effect in the target's units: a ridge regression on surprises."""
+    usable = spread > 0
+    if not usable.any():
+        return np.zeros(known.shape[2])
+    x, known, spread = x[usable], known[usable], spread[usable, None]
+    typical = np.median(spread)
+    gaps = 0 * (x + known.sum(axis=2))
+    # Windows of a larger spread than usual count for less, and those of a smaller one no more.
+    weights = typical / np.maximum(spread, typical)
+    y = (_surprises(x + gaps, season) * weights * spread / typical).ravel()
+    causes = np.column_stack(
+        [(_surprises(c + gaps, season) * weights).ravel() for c in known.transpose(2, 0, 1)]
+    )
+    # Windows overlap, so each observation appears `repeats` times.
+    count = max(np.count_nonzero(y), 1)
+    repeats = max(count / n_rows, 1)
+    gram, moment = causes.T @ causes, causes.T @ y
+    inverse = np.linalg.inv(gram + (4 * repeats * (y @ y) / count + 1e-6) * np.eye(len(gram)))
+    effects = inverse @ moment
+    variance = np.diag(inverse) * repeats * np.square(y - causes @ effects).sum() / count
+    return typical * effects * np.maximum(1 - 4 * variance / (effects**2 + 1e-18), 0)
+
+
+def _unit(x: np.ndarray, season: int) -> np.ndarray:
+    """The mean size of a change over one season, as in MASE, with the spread as one more."""
+    change = np.abs(x[:, season:] - x[:, :-season])
+    seen = ~np.isnan(change)
+    total = np.where(seen, change, 0).sum(axis=1, keepdims=True)
+    return (total + 1) / (seen.sum(axis=1, keepdims=True, dtype=np.float32) + 1)
+
+
+def roughness_weights(features: np.ndarray) -> np.ndarray:
+    """Somewhat more weight for the rows whose unit is large, as their errors are larger too."""
+    return np.exp(0.6 * features[:, :, 0]).mean(axis=1)
+
+
+@dataclass
+class Corrections(TargetScaler):
+    """Expresses each column of `y` as its distance from the baseline of a target, at a lead."""
+
+    targets: np.ndarray
+    leads: np.ndarray
+
+    def _frame(self, scaled: Any) -> tuple[np.ndarray, np.ndarray]:
+        level, scale = super()._frame(scaled)
+        baseline = scaled.forecast[:, self.targets, self.leads - 1]
+        return level + scale * baseline, scale * scaled.unit[:, self.targets]

@@ -1,0 +1,135 @@
+"""A statistical forecast from each window alone: a seasonal profile, a drift and a level.
+
+Every function takes windows as `(rows, steps)`, with NaN only before a series starts.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+_TINY = np.float32(1e-12)
+_CYCLE_DECAY = 0.8
+_RATES = np.array([0.02, 0.1, 0.2, 0.35, 0.55, 0.75, 1.0], np.float32)
+_SMOOTHED_STEPS = 48
+_NOISE_MARGIN = 1.3
+
+
+class Smoothed(NamedTuple):
+    """A forecast, the window less its season and level, and what the smoothing found."""
+
+    forecast: np.ndarray
+    adjusted: np.ndarray
+    profile: np.ndarray
+    trend: np.ndarray
+    rate: np.ndarray
+
+
+def smooth(x: np.ndarray, horizon: int, season: int) -> Smoothed:
+    """Forecast `horizon` steps after each window."""
+    size, seen = x.shape[1], ~np.isnan(x)
+    profile = _profile(x, season)
+    adjusted = np.where(seen, x - profile[:, np.arange(-size, 0) % season], 0)
+    drift = _drift(adjusted, seen)
+    recent = slice(-_SMOOTHED_STEPS, None)
+    times = np.arange(1 - size, 1, dtype=np.float32)
+    level, rate = _level(adjusted[:, recent] - drift * times[recent], seen[:, recent], horizon)
+    trend = drift * np.arange(1, horizon + 1, dtype=np.float32)
+    forecast = level + trend + profile[:, np.arange(horizon) % season]
+    return Smoothed(forecast, (adjusted - level) * seen, profile, trend[:, -1:], rate)
+
+
+def changes(x: np.ndarray, season: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """One-step changes as `(rows, cycles, season)`, less their mean; the last cycle ends now.
+
+    Also gives which of them are observed, and their mean at each place in the season.
+    """
+    n_cycles = max(1, -(-(x.shape[1] - 1) // season))
+    steps = np.full((len(x), n_cycles * season), np.nan, np.float32)
+    steps[:, steps.shape[1] - x.shape[1] + 1 :] = np.diff(x)
+    seen = ~np.isnan(steps)
+    steps = np.where(seen, steps, 0)
+    seen = seen.astype(np.float32)
+    steps -= seen * (_total(steps) / np.maximum(_total(seen), 1))
+    steps, seen = (part.reshape(len(x), n_cycles, season) for part in (steps, seen))
+    return steps, seen, _cycle_mean(steps, seen, 1.0)
+
+
+def _total(x: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
+    """The sum of each row of `x`, or of `x * y`, as a column."""
+    return (np.einsum("ij->i", x) if y is None else np.einsum("ij,ij->i", x, y))[:, None]
+
+
+def _cycle_mean(steps: np.ndarray, seen: np.ndarray, decay: float) -> np.ndarray:
+    weights = decay ** np.arange(steps.shape[1], dtype=np.float32)[::-1]
+    return (weights @ steps) / (weights @ seen + _TINY)
+
+
+def _profile(x: np.ndarray, season: int) -> np.ndarray:
+    """The next season's shape. Each harmonic is shrunk by how little it stands out from noise."""
+    if season == 1:
+        return np.zeros((len(x), 1), np.float32)
+    steps, seen, mean = changes(x, season)
+    noise = ((steps - mean[:, None]) * seen).reshape(len(x), -1)
+    count = _total(seen.reshape(len(x), -1))
+    square = _total(noise, noise) + _TINY
+    echo = np.clip(_total(noise[:, 1:], noise[:, :-1]) / square, -0.48, 0.48)
+    angles = np.arange(1, season // 2 + 1, dtype=np.float32) * np.float32(2 * np.pi / season)
+    # The power that noise alone would give each harmonic, if the changes were an MA(1).
+    chance = square * (1 + 2 * echo * np.cos(angles)) * season**2
+    chance /= np.maximum(count * (count - season), 1)
+    ratio = np.square(np.abs(np.fft.rfft(mean)[:, 1:])) / chance
+    ratio = 0.3 * ratio + 0.7 * ratio.mean(axis=1, keepdims=True)
+    spectrum = np.fft.rfft(_cycle_mean(steps, seen, _CYCLE_DECAY))
+    spectrum[:, 0] = 0
+    spectrum[:, 1:] *= (1 - _NOISE_MARGIN / np.maximum(ratio, _NOISE_MARGIN)) * (
+        count >= 1.5 * season
+    )
+    profile = np.cumsum(np.fft.irfft(spectrum, season), axis=1)
+    return profile - profile.mean(axis=1, keepdims=True)
+
+
+def _drift(x: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Half the slope of a line, as in the Theta method; all of it if the line fits closely."""
+    size = x.shape[1]
+    times = np.arange(1 - size, 1, dtype=np.float32)
+    weights = seen * np.exp(times / np.float32(0.6 * size))
+    weights /= _total(weights) + _TINY
+    times = times - (weights @ times)[:, None]
+    x = x - _total(weights, x)
+    weighted = weights * times
+    covariance = _total(weighted, x)
+    slope = covariance / (_total(weighted, times) + _TINY)
+    explained = np.minimum(slope * covariance / (_total(weights * x, x) + _TINY), 1)
+    return slope * (1 + explained**64) / 2
+
+
+def _level(x: np.ndarray, seen: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]:
+    """Exponential smoothing, averaged over rates by how well each forecast within the window."""
+    size = x.shape[1]
+    first = (seen & (np.cumsum(seen, axis=1, dtype=np.int8) <= 4)).astype(np.float32)
+    start = _total(x, first) / np.maximum(_total(first), 1)
+    # With rows as the last axis, the sums over time below are several times faster.
+    x, seen = np.ascontiguousarray(((x - start) * seen).T), seen.T.astype(np.float32, order="C")
+    levels = (_smoothers(size) @ x).reshape(len(_RATES), size, -1)
+    fit = np.zeros_like(levels[:, 0])
+    leads = {min(max(lead, 1), size // 2) for lead in (1, horizon // 4, horizon // 2)} - {0}
+    for lead in leads:
+        errors = x[lead:] - levels[:, :-lead]
+        errors *= seen[:-lead]
+        square = np.einsum("ijk,ijk->ik", errors, errors) + _TINY
+        fit -= seen[:-lead].sum(axis=0) * np.log(square) / (2 * len(leads))
+    weights = np.exp(fit - fit.max(axis=0))
+    weights /= weights.sum(axis=0)
+    return start + (weights * levels[:, -1]).sum(axis=0)[:, None], (_RATES @ weights)[:, None]
+
+
+@lru_cache
+def _smoothers(size: int) -> np.ndarray:
+    """The matrix that takes a window to its smoothed level at each rate and step."""
+    lag = np.arange(size)[:, None] - np.arange(size)
+    rates = _RATES[:, None, None]
+    weights = np.where(lag >= 0, rates * (1 - rates) ** np.abs(lag), 0)
+    return np.where(weights > 1e-9, weights, 0).reshape(-1, size).astype(np.float32)
