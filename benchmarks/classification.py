@@ -15,6 +15,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+
 from _contestants import import_skts
 from _harness import CORES, Results, add_choice, duration, make_parser, run_isolated, table, timed
 

@@ -31,7 +31,7 @@ patch_size : int or "auto"
     ff_dim : int
         The width of each block's feed-forward layer. `dropout` applies within the blocks.
     mlp_units : int or tuple of int
-        The dense layers after pooling.
+        The sizes of dense layers after pooling; by default there are none.
     mlp_dropout : float
         The dropout rate after each of those."""
     _masks_padding = True
@@ -43,8 +43,8 @@ patch_size : int or "auto"
     n_heads: int = 2
     head_size: int = 16
     ff_dim: int = 64
-    mlp_units: Any = 64
-    mlp_dropout: float = 0.1
+    mlp_units: Any = ()
+    mlp_dropout: float = 0.0
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -125,4 +125,4 @@ class TransformerClassifier(_Transformer, NeuralClassifier):
         return 32
 
     def _default_steps(self, n_rows: int, batch_size: int) -> int:
-        return int(np.clip(60 * n_rows / batch_size, 300, 2000))
+        return int(np.clip(150 * n_rows / batch_size, 300, 2000))
