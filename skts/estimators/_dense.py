@@ -4,21 +4,44 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..data._windows import Windows
 from ..networks._dense import dense_body
-from ._base import NeuralEstimator
+from ._base import NeuralEstimator, Task
 from ._classifier import NeuralClassifier
 from ._parameters import layer_sizes, parameters
 from ._regressor import NeuralRegressor
 
 
+_SMALL_DATA_ROWS = 10_000
+_SMALL_DATA_DROPOUT = 0.2
+
+
+@parameters
 class _Dense(NeuralEstimator):
+    units: Any = (64, 64)
+    dropout: Any = "auto"
+
+    def _task(self, windows: Windows, y: Any, reset: bool) -> Task:
+        if reset:
+            left_alone = self.normalize and not (self.epochs or self.max_steps)
+            self._regularised = bool(left_alone and len(windows) < _SMALL_DATA_ROWS)
+        return super()._task(windows, y, reset)
+
+    def _check_dropout(self) -> None:
+        if self.dropout != "auto":
+            super()._check_dropout()
+
     def _body(self, x: Any) -> Any:
-        return dense_body(x, layer_sizes("units", self.units), float(self.dropout))
+        rate = _SMALL_DATA_DROPOUT * self._regularised if self.dropout == "auto" else self.dropout
+        return dense_body(x, layer_sizes("units", self.units), float(rate))
 
 
 @parameters
 class DenseRegressor(_Dense, NeuralRegressor):
     """ReLU layers over the flattened window, for regression.
+
+    `dropout="auto"` is 0.2 below 10,000 rows, and 0 if `epochs`, `max_steps` or `normalize=None`
+    is given.
 
     Parameters
     ----------
@@ -34,7 +57,7 @@ class DenseRegressor(_Dense, NeuralRegressor):
     True
     """
 
-    units: Any = (64, 64)
+    _spread_by_steps = True
 
 
 @parameters
@@ -42,6 +65,9 @@ class DenseClassifier(_Dense, NeuralClassifier):
     """ReLU layers over the flattened sequence, for classification.
 
     Sequences are aligned at their ends, and cropped to the longest seen in `fit`.
+
+    `dropout="auto"` is 0.2 below 10,000 rows, and 0 if `epochs`, `max_steps` or `normalize=None`
+    is given.
 
     Parameters
     ----------
@@ -54,5 +80,3 @@ class DenseClassifier(_Dense, NeuralClassifier):
     >>> skts.DenseClassifier(epochs=2).fit(X, y).predict_proba(X).shape
     (30, 3)
     """
-
-    units: Any = (64, 64)

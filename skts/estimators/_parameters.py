@@ -100,9 +100,12 @@ class SharedParameters:
     random_state: Any = None
     verbose: int = 0
 
+    def _check_dropout(self) -> None:
+        check_share("dropout", self.dropout)
+
     def _check_parameters(self) -> None:
         layer_sizes("units", self.units)
-        check_share("dropout", self.dropout)
+        self._check_dropout()
         check_count("epochs", self.epochs, also=[None])
         check_count("max_steps", self.max_steps, also=[None])
         check_count("batch_size", self.batch_size, also=["auto"])

@@ -33,6 +33,8 @@ target_channel : int, str or list, optional
         data, which needs rows whose order in time is known. `target_channels_` shows the
         result: a channel number, or None, for each column of `y`."""
 
+    _spread_by_steps = False
+
     target_channel: Any = None
 
     def predict(self, X: Any) -> np.ndarray:
@@ -115,7 +117,9 @@ target_channel : int, str or list, optional
         self._links = links
         self.target_channels_ = [link.channel if link else None for link in links]
         relative = [link.channel for link in links if link]
-        self._inputs = InputScaler.fit(windows, self.normalize, relative, self._masks_padding)
+        self._inputs = InputScaler.fit(
+            windows, self.normalize, relative, self._masks_padding, by_steps=self._spread_by_steps
+        )
         self._targets = TargetScaler.fit(links, columns, windows, self._inputs, self.normalize)
 
     def _relink(self, links: list[Link | None]) -> None:

@@ -35,6 +35,8 @@ class InputScaler:
     """Standardises channels: the `relative` ones by their own window, the others globally.
 
     A relative channel is centred on its last observed value or, with `on_mean`, on its mean.
+    Its spread is the standard deviation or, with `by_steps`, twice the mean size of its changes,
+    which one jump in level inflates far less.
     Gaps are filled with the value before them. With `padded`, steps before the first
     observation stay NaN for the network to mask; otherwise they take the first value.
     """
@@ -44,17 +46,18 @@ class InputScaler:
     relative: np.ndarray
     padded: bool
     on_mean: bool = False
+    by_steps: bool = False
 
     @classmethod
     def fit(
-        cls, windows: Windows, normalize: Any, relative: Any, padded: bool, on_mean: bool = False
+        cls, windows: Windows, normalize: Any, relative: Any, padded: bool, **options: bool
     ) -> InputScaler:
         """Measure the channels. `relative` selects those that `normalize="window"` applies to."""
         n = windows.shape[2]
         mean, std = moments(windows.observations()) if normalize else (np.zeros(n), np.ones(n))
         chosen = np.zeros(n, bool)
         chosen[relative] = normalize == "window"
-        return cls(mean, np.where(std > 0, std, 1.0), chosen, padded, on_mean)
+        return cls(mean, np.where(std > 0, std, 1.0), chosen, padded, **options)
 
     def __call__(self, windows: Windows, rows: Any) -> Scaled:
         raw = windows.gather(rows)
@@ -73,8 +76,12 @@ class InputScaler:
                 missing = np.isnan(work)
                 known, count = np.where(missing, 0.0, work), windows.size - missing.sum(axis=2)
             drift = known.sum(axis=2) / np.maximum(count, 1)
-            square = np.einsum("ijk,ijk->ij", known, known) / np.maximum(count, 1)
-            own = np.sqrt(np.maximum(square - drift**2, 0))
+            if self.by_steps:
+                steps = np.abs(np.diff(work))
+                own = 2 * np.nansum(steps, axis=2) / np.maximum((steps > 0).sum(axis=2), 1)
+            else:
+                square = np.einsum("ijk,ijk->ij", known, known) / np.maximum(count, 1)
+                own = np.sqrt(np.maximum(square - drift**2, 0))
             own = np.where(own > 1e-13 * np.abs(level), own, 0.0)
             own = np.where(count >= min(2, windows.size), own, np.nan)
             spread = np.where(self.relative, own, self.std)
