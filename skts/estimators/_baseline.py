@@ -182,8 +182,8 @@ def _unit(x: np.ndarray, season: int) -> np.ndarray:
 
 
 def roughness_weights(features: np.ndarray) -> np.ndarray:
-    """Somewhat more weight for the rows whose unit is large, as their errors are larger too."""
-    return np.exp(0.6 * features[:, :, 0]).mean(axis=1)
+    """The square root of each row's unit: halfway from errors in that unit to absolute ones."""
+    return np.exp(features[:, :, 0]).mean(axis=1)
 
 
 @dataclass

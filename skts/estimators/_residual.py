@@ -20,7 +20,7 @@ from ._regressor import NeuralRegressor
 from ._shares import member_shares
 
 _KEPT_VALUES = 1 << 24
-_FIRST_STAGE = 0.6
+_FIRST_STAGE = 0.4
 _LEAST_RECENT_ROWS = 3000
 _HELD_HORIZONS = 1000
 
@@ -82,7 +82,7 @@ class ResidualRegressor(NeuralRegressor):
     def _get_compile_kwargs(self) -> dict[str, Any]:
         kwargs = super()._get_compile_kwargs()
         if self.optimizer == "adamw" and self.optimizer_params is None:
-            kwargs["optimizer"] = keras.optimizers.AdamW(weight_decay=0.3, beta_2=0.99)
+            kwargs["optimizer"] = keras.optimizers.AdamW(weight_decay=0.15, beta_2=0.99)
         return kwargs
 
     def _suits_xla(self, model: keras.Model) -> bool:
@@ -90,15 +90,18 @@ class ResidualRegressor(NeuralRegressor):
 
     def _default_batch_size(self, n_rows: int) -> int:
         n_targets = self._feature_shape[0]
-        return max(8, (256 if n_rows * n_targets > 30_000 else 64) // n_targets)
+        n_windows = n_rows * n_targets
+        return max(
+            8, (64 if n_windows < 20_000 else 256 if n_windows < 100_000 else 512) // n_targets
+        )
 
     def _default_steps(self, n_rows: int, batch_size: int) -> int:
-        """Eight passes, within a budget of arithmetic."""
-        most = 900_000 // (100 + self._feature_shape[1])
-        return max(200, min(8 * n_rows // batch_size, most))
+        """Ten passes, within a budget of arithmetic."""
+        most = 600_000 // (100 + self._feature_shape[1])
+        return max(200, min(10 * n_rows // batch_size, most))
 
     def _default_learning_rate(self) -> float:
-        return 4e-3
+        return 6e-3
 
     def _measure(self, windows: Windows, timeline: Timeline, y: Any, values: np.ndarray) -> None:
         super()._measure(windows, timeline, y, values)
@@ -165,13 +168,10 @@ class ResidualRegressor(NeuralRegressor):
         if len(early) and len(late):
             hidden = self._targets.leads > margins[:, None]
             stage(np.where(hidden, np.float32(np.nan), y), early, _FIRST_STAGE)
-            horizons = self._feature_shape[0] / self._horizon
-            self.shares_ = member_shares(
-                self.model_,
-                (x[late], y[late], weights[late] * draws[late]),
-                n_held=horizons * np.count_nonzero(task.margins[task.rows] <= 0),
-                n_all=horizons * len(task.rows),
-            )
+            held_out = x[late], y[late], weights[late] * draws[late]
+            n_held = np.count_nonzero(task.margins[task.rows] <= 0) * x.shape[1]
+            n_all = len(task.rows) * x.shape[1]
+            self.shares_ = member_shares(self.model_, held_out, n_held, n_all, self._horizon)
         stage(y, np.arange(len(rows)), 1 - _FIRST_STAGE)
         weigh_members(self.model_, self.shares_)
 

@@ -9,17 +9,18 @@ from ..training import MEMBERS, Batch, weighted_loss
 
 _PARTS = 6
 _MOST_VALUES = 100_000
-_FACTS_PER_HORIZON = 4
 _MOST_FACTS = 200
 _DOUBT = 25
 
 
-def member_shares(model: keras.Model, held_out: Batch, n_held: float, n_all: float) -> np.ndarray:
+def member_shares(
+    model: keras.Model, held_out: Batch, n_held: int, n_all: int, horizon: int
+) -> np.ndarray:
     """The posterior mean over a grid of shares that sum to at most 1.
 
-    `n_held` and `n_all` count the horizons, without overlap, in the held-out rows and in all
-    rows. The fewer there are in all, the more the prior favours no correction. The evidence is
-    capped, since one stretch of time may mislead however many series share it.
+    `n_held` and `n_all` count windows, whose horizons overlap. The fewer there are in all, the
+    more the prior favours no correction. The evidence is capped, since one stretch of time may
+    mislead however many series share it.
     """
     order = np.random.default_rng(0).permutation(len(held_out[0]))
     rows = order[: max(64, _MOST_VALUES // held_out[1].shape[1])]
@@ -30,6 +31,6 @@ def member_shares(model: keras.Model, held_out: Batch, n_held: float, n_all: flo
     loss = keras.losses.get(model.loss)
     losses = np.array([weighted_loss(loss, y, shares @ members, weights) for shares in grid], float)
     excess = (losses - losses.min()) / (abs(losses.min()) + 1e-12)
-    facts = 1 / (1 / (_FACTS_PER_HORIZON * n_held) + 1 / _MOST_FACTS)
-    belief = -facts * np.log1p(excess) - _DOUBT / np.sqrt(n_all) * grid.sum(axis=1)
+    facts = 1 / (np.sqrt(horizon) / n_held + 1 / _MOST_FACTS)
+    belief = -facts * np.log1p(excess) - _DOUBT * np.sqrt(horizon / n_all) * grid.sum(axis=1)
     return np.average(grid, axis=0, weights=np.exp(belief - belief.max()))

@@ -74,13 +74,7 @@ def _profile(x: np.ndarray, season: int) -> np.ndarray:
     steps, seen, mean = changes(x, season)
     noise = ((steps - mean[:, None]) * seen).reshape(len(x), -1)
     count = _total(seen.reshape(len(x), -1))
-    square = _total(noise, noise) + _TINY
-    echo = np.clip(_total(noise[:, 1:], noise[:, :-1]) / square, -0.48, 0.48)
-    angles = np.arange(1, season // 2 + 1, dtype=np.float32) * np.float32(2 * np.pi / season)
-    # The power that noise alone would give each harmonic, if the changes were an MA(1).
-    chance = square * (1 + 2 * echo * np.cos(angles)) * season**2
-    chance /= np.maximum(count * (count - season), 1)
-    ratio = np.square(np.abs(np.fft.rfft(mean)[:, 1:])) / chance
+    ratio = np.square(np.abs(np.fft.rfft(mean)[:, 1:])) / _noise_power(noise, count, season)
     ratio = 0.3 * ratio + 0.7 * ratio.mean(axis=1, keepdims=True)
     spectrum = np.fft.rfft(_cycle_mean(steps, seen, _CYCLE_DECAY))
     spectrum[:, 0] = 0
@@ -89,6 +83,18 @@ def _profile(x: np.ndarray, season: int) -> np.ndarray:
     )
     profile = np.cumsum(np.fft.irfft(spectrum, season), axis=1)
     return profile - profile.mean(axis=1, keepdims=True)
+
+
+def _noise_power(noise: np.ndarray, count: np.ndarray, season: int) -> np.ndarray:
+    """The power that each harmonic of the mean changes owes to a random walk and white noise."""
+    lag = max(2, season // 4)
+    path = np.cumsum(noise, axis=1)
+    far = path[:, lag:] - path[:, :-lag]
+    square = _total(noise, noise) + _TINY
+    walk = np.clip((_total(far, far) / square - 1) / (lag - 1), 0.1 / lag, 1.9)
+    angles = np.arange(1, season // 2 + 1, dtype=np.float32) * np.float32(2 * np.pi / season)
+    spectrum = square * (1 - (1 - walk) * np.cos(angles))
+    return spectrum * season**2 / np.maximum(count * (count - season), 1)
 
 
 def _drift(x: np.ndarray, seen: np.ndarray) -> np.ndarray:

@@ -7,25 +7,47 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from .. import estimators
 from ..data._columns import numbers_of
+from ..data._windows import Windows
 from ..preprocessing import LogTransformer, Windower
 from ._history import History
 
-_SPARSE_SHARE = 0.25
+_RARE_SHARE, _SPARSE_SHARE = 0.01, 0.25
+_MOST_SERIES = 2000
+_CLEAR_GAIN = 0.02
 
 
 def default_pipeline(
     history: History, targets: list, known: list, horizon: int, reach: int, season: int
 ) -> Pipeline:
     """An unfitted pipeline that predicts `reach` steps, for forecasts of `horizon` steps."""
-    values = numbers_of(history.panel[targets])
-    size = min(max(8 * season, 6 * horizon, 32), int(history.rows.lengths.max()))
+    values, rows = numbers_of(history.panel[targets]), history.rows
+    size = min(max(8 * season, 6 * horizon, 32), int(rows.lengths.max()))
+    zeros = (values == 0).sum(axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
+    positive = ~(values < 0).any(axis=0) & (zeros <= _RARE_SHARE)
+    lasts, lengths = (part[:: -(-len(part) // _MOST_SERIES)] for part in (rows.lasts, rows.lengths))
+    ends = Windows(values, lasts, lengths, size).resized(size).gather(slice(None))
+    logged = [
+        name
+        for place, name in enumerate(targets)
+        if positive[place] and not _is_additive(ends[:, :, place], season)
+    ]
     # Absolute error aims at the median, which is zero for sparse counts; squared error at the mean.
-    sparse = np.count_nonzero(values == 0) > _SPARSE_SHARE * np.count_nonzero(~np.isnan(values))
-    regressor = estimators.ResidualRegressor(season=season, loss="mse" if sparse else "mae")
-    logged = [name for name, column in zip(targets, values.T, strict=True) if _suits_log(column)]
+    loss = "mse" if zeros.mean() > _SPARSE_SHARE else "mae"
     log = [LogTransformer(columns=logged)] if logged else []
+    regressor = estimators.ResidualRegressor(season=season, loss=loss)
     return make_pipeline(*log, Windower(size), regressor)
 
 
-def _suits_log(values: np.ndarray) -> bool:
-    return bool(np.nanmin(values) > 0)
+def _is_additive(x: np.ndarray, season: int) -> bool:
+    """Whether these `(series, steps)` are clearly more regular as they are than as logarithms.
+
+    This compares Laplace likelihoods of what remains after a seasonal and a plain difference.
+    """
+    logs = np.log1p(x)
+    plain, logged = (np.abs(np.diff(v[:, season:] - v[:, :-season])) for v in (x, logs))
+    usable = np.nansum(logged, axis=1) > 0
+    if not usable.any():
+        return False
+    ratio = np.nansum(plain[usable], axis=1) / np.nansum(logged[usable], axis=1)
+    gain = np.nanmean(logs[usable], axis=1) - np.log(np.maximum(ratio, 1e-3))
+    return bool(gain.mean() > _CLEAR_GAIN)
