@@ -81,7 +81,7 @@ def summary(results):
         def mean(field):
             return [np.mean([median(field, data, name) for data in among]) for name in names]
 
-        return [label, *(f"{a:.3f}" for a in mean("accuracy")), *map(duration, mean("seconds"))]
+        return [label, *(f"{a:.4f}" for a in mean("accuracy")), *map(duration, mean("seconds"))]
 
     rows = [*(line(data, [data]) for data in sets), line("mean", sets)]
     return table(["", *names, *(f"{name}, fit" for name in names)], rows)

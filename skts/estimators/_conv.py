@@ -28,7 +28,7 @@ _ROWS_FOR_EQUAL_VOTE = 3000
 class _Conv(NeuralEstimator):
     _masks_padding = True
 
-    units: Any = (32, 32, 64, 64)
+    units: Any = (32, 32, 48, 48)
 
     def _body(self, x: Any) -> Any:
         return conv_body(x, layer_sizes("units", self.units, least=1), float(self.dropout))
@@ -124,14 +124,14 @@ class ConvClassifier(_Conv, NeuralClassifier):
         bank = self.model_.get_layer("filter_bank")
         bank.adapt(training.prepare(rng.permutation(training.rows)[:_THRESHOLD_ROWS])[0], rng)
         model = keras.Model(self.model_.input, bank.output)
-        predictor = Predictor.shared(fingerprint(model), model, jit=True)
+        forward = Predictor.shared(fingerprint(model), model, jit=True).bind(model)
 
         def solve(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             features, labels, weights = np.empty((len(rows), model.output_shape[1]), "f4"), [], []
             chunk = self._chunk_size((len(rows), self._size))
             for start in range(0, len(rows), chunk):
                 x, label, weight = training.prepare(rows[start : start + chunk])
-                features[start : start + chunk] = predictor(model, x, chunk)
+                features[start : start + chunk] = forward(x, chunk)
                 labels.append(label)
                 weights.append(weight)
             targets = np.concatenate(labels)

@@ -7,10 +7,9 @@ from typing import Any
 
 from keras import layers, ops
 
-from ._dense import with_dropout
 from ._patches import Patches, in_order, masked_mean, split_padding
 
-_FIRST_WIDTH, _WIDTH, _STRIDE = 16, 6, 2
+_FIRST_WIDTH, _WIDTH, _STRIDE = 32, 10, 2
 
 
 def conv_body(x: Any, units: Sequence[int], dropout: float) -> Any:
@@ -24,5 +23,7 @@ def conv_body(x: Any, units: Sequence[int], dropout: float) -> Any:
         patches = Patches(_WIDTH if depth else _FIRST_WIDTH, _STRIDE)(hidden)
         mask = Patches(1, _STRIDE)(mask)
         hidden = layers.Dense(filters, "relu", kernel_initializer="he_normal")(patches)
-        hidden = with_dropout(hidden * mask, dropout)
+        hidden *= mask
+        if dropout:  # Of whole filters: a draw for every step makes training several times slower.
+            hidden = layers.Dropout(dropout, noise_shape=(None, 1, None))(hidden)
     return ops.concatenate([masked_mean(hidden, mask), *in_order(hidden, x)], axis=-1)
