@@ -69,9 +69,10 @@ class Windows:
         shape = (n - self.size + 1, self.size, channels)
         view = as_strided(values, shape, (values.strides[0], *values.strides), writeable=False)
         out = view[self.ends[rows] - (self.size - 1)]
-        absent = self.size - self.depths[rows]
-        if (absent > 0).any():
-            out[np.arange(self.size) < absent[:, None]] = np.nan
+        absent = np.maximum(self.size - self.depths[rows], 0).astype(np.int32)
+        if absent.any():
+            before = np.arange(self.size, dtype=np.int32) < absent[:, None]
+            np.copyto(out, np.nan, where=before[:, :, None])
         return out
 
     def blocks(self, n_rows: int | None = None) -> Iterator[slice]:
@@ -122,16 +123,15 @@ def lag_names(channels: Any, size: int) -> list[str]:
 def fill_gaps(windows: np.ndarray, backward: bool) -> np.ndarray:
     """In place, carry each channel's last value into its gaps, and maybe its first one back."""
     missing = np.isnan(windows)
-    rows = np.flatnonzero((missing[:, 1:] > missing[:, :-1]).any(axis=(1, 2)))
-    if len(rows):
+    opens = missing[:, 1:] > missing[:, :-1]
+    if opens.any():
+        rows = np.flatnonzero(opens.any(axis=(1, 2)))
         source = np.where(missing[rows], 0, np.arange(windows.shape[1], dtype=np.int32)[:, None])
         np.maximum.accumulate(source, axis=1, out=source)
         windows[rows] = np.take_along_axis(windows[rows], source, axis=1)
-    rows = np.flatnonzero(missing[:, 0].any(axis=1))
-    if backward and len(rows):
-        part = windows[rows]
-        first = np.take_along_axis(part, missing[rows].argmin(axis=1)[:, None], axis=1)
-        windows[rows] = np.where(np.isnan(part), first, part)
+    if backward and missing[:, 0].any():
+        first = np.take_along_axis(windows, missing.argmin(axis=1)[:, None], axis=1)
+        np.copyto(windows, first, where=np.isnan(windows))
     return windows
 
 

@@ -223,10 +223,10 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
         """The network's output, a chunk of rows at a time, with the scales of its input."""
         check_is_fitted(self)
         windows = self._read(X, reset=False)
-        chunk = self._chunk_size(windows.shape)
+        forward, chunk = self._network.forward(), self._chunk_size(windows.shape)
         for start in range(0, len(windows), chunk):
             scaled = self._inputs(windows, slice(start, start + chunk))
-            yield self._network.predict(scaled.x, chunk), scaled
+            yield forward(scaled.x, chunk), scaled
 
 
 def _differs(new: Any, old: Any) -> bool:

@@ -69,29 +69,36 @@ class InputScaler:
         last = work[:, :, -1]
         level = np.where(self.relative & ~np.isnan(last), last, self.mean)
         work -= level[:, :, None]
+        absent, first = np.zeros(level.shape, int), np.zeros(level.shape)
+        if incomplete:  # Only steps before the first observation are still missing.
+            missing = np.isnan(work)
+            start = missing.argmin(axis=2)
+            first = np.nan_to_num(np.take_along_axis(work, start[:, :, None], axis=2)[:, :, 0])
+            absent = np.where(missing[:, :, -1], windows.size, start)
+            np.copyto(work, first[:, :, None], where=missing)
         spread = np.broadcast_to(self.std, level.shape)
         if self.relative.any():
-            known, count = work, np.array(windows.size)
-            if incomplete:
-                missing = np.isnan(work)
-                known, count = np.where(missing, 0.0, work), windows.size - missing.sum(axis=2)
-            drift = known.sum(axis=2) / np.maximum(count, 1)
-            if self.by_steps:
-                steps = np.abs(np.diff(work))
-                own = 2 * np.nansum(steps, axis=2) / np.maximum((steps > 0).sum(axis=2), 1)
-            else:
-                square = np.einsum("ijk,ijk->ij", known, known) / np.maximum(count, 1)
-                own = np.sqrt(np.maximum(square - drift**2, 0))
+            drift, own = self._drift_and_spread(work, absent, first)
             own = np.where(own > 1e-13 * np.abs(level), own, 0.0)
-            own = np.where(count >= min(2, windows.size), own, np.nan)
+            own = np.where(windows.size - absent >= min(2, windows.size), own, np.nan)
             spread = np.where(self.relative, own, self.std)
             if self.on_mean:
                 work -= (drift * self.relative)[:, :, None]
-        work /= np.where(spread > 0, spread, np.inf)[:, :, None]
-        x = np.ascontiguousarray(work.transpose(0, 2, 1), dtype=np.float32)
-        if incomplete and not self.padded:
-            np.nan_to_num(fill_gaps(x, backward=True), copy=False)
-        return Scaled(x, level, spread)
+        work *= 1 / np.where(spread > 0, spread, np.inf)[:, :, None]
+        if incomplete and self.padded:
+            np.copyto(work, np.nan, where=missing)
+        return Scaled(np.ascontiguousarray(work.transpose(0, 2, 1), np.float32), level, spread)
+
+    def _drift_and_spread(self, work: np.ndarray, absent: np.ndarray, first: np.ndarray) -> tuple:
+        """Each window's mean and spread, given that `absent` copies of `first` lead it."""
+        count = np.maximum(work.shape[2] - absent, 1)
+        drift = (np.einsum("ijk->ij", work) - absent * first) / count
+        if self.by_steps:
+            steps = np.abs(np.diff(work))
+            changes = np.einsum("ijk->ij", np.sign(steps))
+            return drift, 2 * np.einsum("ijk->ij", steps) / np.maximum(changes, 1)
+        square = (np.einsum("ijk,ijk->ij", work, work) - absent * first**2) / count
+        return drift, np.sqrt(np.maximum(square - drift**2, 0))
 
 
 @dataclass

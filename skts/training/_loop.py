@@ -59,9 +59,9 @@ class Network:
         self._update_key: Hashable = fingerprint(self.model.optimizer, self.model.loss)
         self._predictor = Predictor.shared(self._graph_key, self.model, self._jit)
 
-    def predict(self, x: np.ndarray, chunk: int) -> np.ndarray:
-        """The model's output, computed `chunk` rows at a time."""
-        return self._predictor(self.model, x, chunk)
+    def forward(self) -> Callable[[np.ndarray, int], np.ndarray]:
+        """The model as a compiled function of rows and the size of a chunk."""
+        return self._predictor.bind(self.model)
 
     def train(self, plan: Plan, training: Examples, validation: Examples | None) -> dict[str, list]:
         """Train, and return each epoch's logs. The model changes only if training succeeds."""
@@ -194,7 +194,7 @@ class _Run:
     def _validate(self) -> float:
         assert self.validation is not None
         x, y, weights = self.validation
-        output = self.predictor(self.model, x, Predictor.chunk_size(x.shape))
+        output = self.predictor.bind(self.model)(x, Predictor.chunk_size(x.shape))
         loss = keras.losses.get(self.model.loss)
         return float(
             weighted_loss(loss, *map(keras.ops.convert_to_tensor, (y, output, weights)))

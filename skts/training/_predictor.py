@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any
 
 import keras
@@ -39,11 +40,13 @@ class Predictor:
             return 1
         return largest if 4 * shape[0] > largest else min(_SMALL_CHUNK, largest)
 
-    def __call__(self, model: keras.Model, x: np.ndarray, chunk: int) -> np.ndarray:
-        """The output of `model` for the rows `x`, computed `chunk` rows at a time."""
-        function = self._functions.get(x.shape[1:]) or self._trace(x.shape[1:])
+    def bind(self, model: keras.Model) -> Callable[[np.ndarray, int], np.ndarray]:
+        """`model` with its present weights, as a function of rows and the size of a chunk."""
         variables = (*model.trainable_variables, *model.non_trainable_variables)
-        weights = [variable.value.value().numpy() for variable in variables]
+        return partial(self._run, [variable.value.value().numpy() for variable in variables])
+
+    def _run(self, weights: list[np.ndarray], x: np.ndarray, chunk: int) -> np.ndarray:
+        function = self._functions.get(x.shape[1:]) or self._trace(x.shape[1:])
         outputs = []
         for start in range(0, len(x), chunk):
             part = x[start : start + chunk]
