@@ -56,7 +56,7 @@ def run_minirocket(path, seed):
 
     data = dict(np.load(path))
     model = MiniRocketClassifier(random_state=seed, n_jobs=CORES)
-    model.clone().fit(data["X"][:4], [0, 1, 0, 1])
+    model.clone().fit(data["X"][:4], np.arange(4) % 2)
     return score(model, **data)
 
 
