@@ -12,6 +12,8 @@ from ..data._xy import lead_of
 from ._scaling import InputScaler, TargetScaler
 from ._smoothing import changes, smooth
 
+LONG_SEASONS = 14
+"""Enough seasons to show a cycle of seven of them twice, as of days in hourly data."""
 _SAMPLE_VALUES = 1 << 20
 
 
@@ -52,7 +54,8 @@ class Baseline:
     def fit(cls, windows: Windows, scaler: InputScaler, horizon: int, season: int) -> Baseline:
         """Sort the channels by their roles, and measure on a sample of the windows."""
         scaler = replace(scaler, padded=True, mean=scaler.mean.copy(), std=scaler.std.copy())
-        lookback = min(max(4 * horizon, season + horizon, 16), windows.size)
+        cycles = LONG_SEASONS * season if windows.size >= LONG_SEASONS * season else 0
+        lookback = min(max(4 * horizon, season + horizon, cycles, 16), windows.size)
         self = cls(scaler, horizon, season, lookback, np.flatnonzero(scaler.relative))
         names = [str(name) for name in windows.channels or []]
         for twin, name in enumerate(names):
@@ -66,7 +69,7 @@ class Baseline:
         count = min(len(windows), max(64, _SAMPLE_VALUES // (windows.size * windows.shape[2])))
         rows = np.random.default_rng(0).choice(len(windows), count, replace=False)
         x, _, spread = scaler(windows, rows)
-        varies = (np.abs(np.diff(x, axis=1)) > 0).any(axis=(0, 1))
+        varies = np.count_nonzero(np.abs(np.diff(x, axis=1)) > 0, axis=(0, 1)) > 0
         taken = [*self.targets, *(twin for twin, _ in self.twins)]
         others = np.setdiff1d(np.arange(x.shape[2]), taken)
         self.past, self.static = others[varies[others]].tolist(), others[~varies[others]].tolist()
@@ -113,7 +116,8 @@ class Baseline:
             smoothed.trend,
         ]
         roughness = np.log(np.where(scale > 0, unit * scale / (self.usual_unit or 1), 1)) / 2
-        parts = [np.clip(roughness, -3, 3), np.arcsinh(np.hstack(steps) / unit), smoothed.rate]
+        tamed = 1.6 * np.arcsinh(np.hstack(steps) / (4 * unit))  # Linear but for outliers.
+        parts = [np.clip(roughness, -3, 3), tamed, smoothed.rate]
         features = np.hstack(parts, dtype=np.float32).reshape(n_rows, len(self.targets), -1)
         if self.past or self.static:
             flat = np.nan_to_num(np.hstack([part.reshape(n_rows, -1) for part in shared]))
@@ -164,7 +168,7 @@ def _effects(
         [(_surprises(c + gaps, season) * weights).ravel() for c in known.transpose(2, 0, 1)]
     )
     # Windows overlap, so each observation appears `repeats` times.
-    count = max(np.count_nonzero(y), 1)
+    count = int(np.count_nonzero(y)) or 1
     repeats = max(count / n_rows, 1)
     gram, moment = causes.T @ causes, causes.T @ y
     inverse = np.linalg.inv(gram + (4 * repeats * (y @ y) / count + 1e-6) * np.eye(len(gram)))

@@ -21,7 +21,7 @@ from ._shares import member_shares
 
 _KEPT_VALUES = 1 << 24
 _FIRST_STAGE = 0.4
-_LEAST_RECENT_ROWS = 3000
+_LEAST_RECENT_ROWS = 20_000
 _HELD_HORIZONS = 1000
 
 
@@ -105,6 +105,8 @@ class ResidualRegressor(NeuralRegressor):
 
     def _measure(self, windows: Windows, timeline: Timeline, y: Any, values: np.ndarray) -> None:
         super()._measure(windows, timeline, y, values)
+        self._inputs: Any
+        self._targets: Any
         self._horizon, self._feature_shape = 0, (1, windows.size * windows.shape[2])
         plain = self._targets
         if plain.linked.all():
@@ -173,11 +175,11 @@ class ResidualRegressor(NeuralRegressor):
             n_all = len(task.rows) * x.shape[1]
             self.shares_ = member_shares(self.model_, held_out, n_held, n_all, self._horizon)
         stage(y, np.arange(len(rows)), 1 - _FIRST_STAGE)
-        weigh_members(self.model_, self.shares_)
+        weigh_members(self.model_, self.shares_.tolist())
 
     def _thinned(self, task: Any) -> tuple[np.ndarray, np.ndarray]:
         """As many rows as can be kept prepared, and how often to draw each."""
-        features = np.prod(self._feature_shape) + self._n_outputs + 1
+        features = int(np.prod(self._feature_shape)) + self._n_outputs + 1
         most = max(256, _KEPT_VALUES // max(features, self._size * self._n_channels // 2) - 1)
         total = np.cumsum(task.chances[task.rows])
         draws = np.diff(np.floor(total * (most / total[-1])), prepend=0)

@@ -8,6 +8,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from .. import estimators
 from ..data._columns import numbers_of
 from ..data._windows import Windows
+from ..estimators._baseline import LONG_SEASONS
 from ..preprocessing import LogTransformer, Windower
 from ._history import History
 
@@ -21,7 +22,8 @@ def default_pipeline(
 ) -> Pipeline:
     """An unfitted pipeline that predicts `reach` steps, for forecasts of `horizon` steps."""
     values, rows = numbers_of(history.panel[targets]), history.rows
-    size = min(max(8 * season, 6 * horizon, 32), int(rows.lengths.max()))
+    seasons = LONG_SEASONS if np.median(rows.lengths) >= 24 * season else 8
+    size = min(max(seasons * season, 6 * horizon, 32), int(rows.lengths.max()))
     zeros = (values == 0).sum(axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
     positive = ~(values < 0).any(axis=0) & (zeros <= _RARE_SHARE)
     lasts, lengths = (part[:: -(-len(part) // _MOST_SERIES)] for part in (rows.lasts, rows.lengths))
