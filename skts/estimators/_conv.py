@@ -20,15 +20,18 @@ from ._ridge import calibrated_ridge
 
 _RIDGE_ROWS = 4096
 _THRESHOLD_ROWS = 64
-_CHUNK_STEPS = 4096
 _ROWS_FOR_EQUAL_VOTE = 3000
 
 
 @parameters
 class _Conv(NeuralEstimator):
     _masks_padding = True
+    _chunk_steps = 16384
 
     units: Any = (32, 32, 48, 48)
+
+    def _chunk_size(self, shape: tuple[int, ...]) -> int:
+        return int(np.clip(self._chunk_steps // shape[1], 1, self._chunk_steps // 64))
 
     def _body(self, x: Any) -> Any:
         return conv_body(x, layer_sizes("units", self.units, least=1), float(self.dropout))
@@ -87,6 +90,7 @@ class ConvClassifier(_Conv, NeuralClassifier):
     """
 
     _any_length = True
+    _chunk_steps = 4096
 
     fixed_features: int = 16000
     early_stopping: bool | str = False
@@ -100,9 +104,6 @@ class ConvClassifier(_Conv, NeuralClassifier):
 
     def _default_steps(self, n_rows: int, batch_size: int) -> int:
         return int(np.clip(30 * n_rows / batch_size, 100 if self.fixed_features else 500, 4000))
-
-    def _chunk_size(self, shape: tuple[int, ...]) -> int:
-        return int(np.clip(_CHUNK_STEPS // shape[1], 1, 64))
 
     def _keras_build_fn(self) -> keras.Model:
         inputs, n = keras.Input((None, self._n_channels)), self.n_classes_
