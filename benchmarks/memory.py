@@ -1,0 +1,27 @@
+"""Resident memory over many fits of changing shapes.
+
+    python benchmarks/memory.py
+
+Each fit has its own window size and layer size, so each is compiled anew.
+"""
+
+import numpy as np
+from _harness import make_parser, memory_mb, table
+
+import skts
+
+
+def main():
+    parser = make_parser(__doc__)
+    parser.add_argument("--fits", type=int, default=200)
+    n_fits, rng, seen = parser.parse_args().fits, np.random.default_rng(0), {}
+    for fit in range(1, n_fits + 1):
+        X = rng.normal(size=(100, 5 + fit % 40))
+        skts.DenseRegressor(units=8 + fit, max_steps=5).fit(X, X[:, 0]).predict(X)
+        if fit == 1 or fit % 25 == 0:
+            seen[fit] = f"{memory_mb('VmRSS'):,.0f}"
+    print(table(["fits", *seen], [["memory (MB)", *seen.values()]]))
+
+
+if __name__ == "__main__":
+    main()
