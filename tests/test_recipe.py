@@ -51,6 +51,11 @@ def test_a_constant_series_stays_constant(value):
     np.testing.assert_allclose(fitted([value] * 36).forecast(), value, atol=1e-9)
 
 
+def test_a_past_jump_is_not_taken_for_growth():
+    values = np.repeat([1, 1000], 18) * np.random.default_rng(0).normal(1, 0.002, 36)
+    np.testing.assert_allclose(fitted(values, season=1).forecast(), 1000, rtol=0.1)
+
+
 def test_mostly_zero_counts_are_forecast_near_their_mean():
     rng = np.random.default_rng(0)
     counts = rng.poisson(4, (20, 120)) * (rng.random((20, 120)) < 0.15)

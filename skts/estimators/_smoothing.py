@@ -13,7 +13,7 @@ import numpy as np
 _TINY = np.float32(1e-12)
 _CYCLE_DECAY = 0.8
 _RATES = np.array([0.02, 0.1, 0.2, 0.35, 0.55, 0.75, 1.0], np.float32)
-_SMOOTHED_STEPS = 48
+_SMOOTHED_STEPS, _LATEST_STEPS = 48, 7
 _NOISE_MARGIN = 1.3
 
 
@@ -109,7 +109,10 @@ def _drift(x: np.ndarray, seen: np.ndarray) -> np.ndarray:
     covariance = _total(weighted, x)
     slope = covariance / (_total(weighted, times) + _TINY)
     explained = np.minimum(slope * covariance / (_total(weights * x, x) + _TINY), 1)
-    return slope * (1 + explained**64) / 2
+    # A past jump tilts the line too, so the drift may not exceed the size of the latest changes.
+    pairs = seen[:, -_LATEST_STEPS:-1].astype(np.float32)
+    most = _total(np.abs(np.diff(x[:, -_LATEST_STEPS:])), pairs) / np.maximum(_total(pairs), 1)
+    return np.clip(slope * (1 + explained**64) / 2, -most, most)
 
 
 def _level(x: np.ndarray, seen: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]:
