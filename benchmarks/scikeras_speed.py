@@ -8,6 +8,8 @@ TensorFlow already imported, so a first fit includes compiling. The architecture
 process, in which stock scikeras trains a clone of each model that skts built.
 """
 
+import cProfile
+import pstats
 from typing import NamedTuple
 
 import numpy as np
@@ -144,6 +146,15 @@ def time_grid(side, scale):
     }
 
 
+def time_inside_engine(fit, *args):
+    """Return the seconds that a fit spends in its compiled function, from a profile."""
+    profile = cProfile.Profile()
+    profile.runcall(fit, *args)
+    return sum(
+        row[2] for key, row in pstats.Stats(profile).stats.items() if "RunCallable" in key[2]
+    )
+
+
 def time_architectures(names, scale):
     import keras
 
@@ -153,6 +164,10 @@ def time_architectures(names, scale):
     for name in names:
         label = f"{name}Regressor at its default size, {updates:,} updates"
         fitted, seconds["skts"][label] = timed(ours(name, COMMON, scale).fit, X, y)
+        seconds["skts"][f"{name}Regressor, again"] = timed(ours(name, COMMON, scale).fit, X, y)[1]
+        seconds["skts"][f"{name}Regressor, again, in compiled code"] = time_inside_engine(
+            ours(name, COMMON, scale).fit, X, y
+        )
         network = fitted.model_
         peer = stock(lambda _, network=network: keras.models.clone_model(network), COMMON, scale)
         seconds["stock"][label] = timed(peer.fit, X, y)[1]

@@ -392,3 +392,10 @@ def test_the_zone_of_new_history_does_not_change_the_forecast():
     panel = skts.to_panel(pd.Series(np.sin(2 * np.pi * hours.hour / 24), hours))
     forecaster = ridge(1, skts.CalendarFeatures(), horizon=3).fit(panel)
     assert_array_equal(forecaster.forecast(history=panel.tz_convert("UTC")), forecaster.forecast())
+
+
+def test_the_default_encodes_text_covariates():
+    panel = sales().assign(region=lambda p: p.index.get_level_values("id"))
+    train, test = split(panel.assign(promo=np.where(panel.promo, "on", "off")), 7)
+    forecaster = skts.Forecaster(horizon=7, target="sales", known_future="promo", random_state=0)
+    assert np.abs(forecaster.fit(train).predict(test) - test.sales).mean() < 2

@@ -216,3 +216,13 @@ def test_the_sweep_rises_to_divergence_and_suggests_a_rate_that_trains():
     assert len(sweep.rates) == len(sweep.losses) < 23
     assert not hasattr(model, "model_")
     assert model.set_params(learning_rate=sweep.suggestion).fit(X, Y).score(X, Y) > 0.9
+
+
+def test_validation_keeps_to_an_architectures_chunk_size(monkeypatch):
+    from skts.training import Predictor
+
+    chunks, run = [], Predictor._run
+    monkeypatch.setattr(skts.DenseRegressor, "_chunk_size", lambda *_: 1)
+    monkeypatch.setattr(Predictor, "_run", lambda *args: chunks.append(args[-1]) or run(*args))
+    dense(early_stopping=True).fit(X, Y)
+    assert chunks == [1, 1, 1]

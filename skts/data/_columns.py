@@ -55,7 +55,7 @@ def numbers_of(frame: pd.DataFrame) -> np.ndarray:
             if column.dtype.kind not in "biuf" and other.any():
                 raise ValueError(
                     f"Column {name!r} is not numeric: it holds text or other values, such as "
-                    f"{column[other].iloc[0]!r}. Drop it, or encode it in an earlier step."
+                    f"{column[other].iloc[0]!r}. Drop it or encode it; it cannot be a target."
                 ) from None
         raise error
     infinite = np.isinf(values)

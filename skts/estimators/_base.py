@@ -214,6 +214,7 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
             decay=self.learning_rate_schedule != "constant" and not one_pass,
             patience=int(self.patience) if stopping else None,
             seed=self._seed,
+            chunk_size=self._chunk_size,
             first_epoch=self.current_epoch,
             verbose=int(self.verbose),
             callbacks=self.callbacks_,

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 from .. import estimators
 from ..data._columns import numbers_of
@@ -15,6 +18,7 @@ from ._history import History
 _RARE_SHARE, _SPARSE_SHARE = 0.01, 0.25
 _MOST_SERIES = 2000
 _CLEAR_GAIN = 0.02
+_MOST_CATEGORIES = 16
 
 
 def default_pipeline(
@@ -37,7 +41,22 @@ def default_pipeline(
     loss = "mse" if zeros.mean() > _SPARSE_SHARE else "mae"
     log = [LogTransformer(columns=logged)] if logged else []
     regressor = estimators.ResidualRegressor(season=season, loss=loss)
-    return make_pipeline(*log, Windower(size), regressor)
+    encode = [_text_encoder()] if _text_columns(history.panel) else []
+    return make_pipeline(*encode, *log, Windower(size), regressor)
+
+
+def _text_columns(X: pd.DataFrame) -> list:
+    return [name for name, dtype in X.dtypes.items() if dtype.kind == "O"]
+
+
+def _text_encoder() -> ColumnTransformer:
+    """A channel for each of the commonest values of each text covariate."""
+    encoder = OneHotEncoder(
+        max_categories=_MOST_CATEGORIES, handle_unknown="ignore", sparse_output=False
+    )
+    return make_column_transformer(
+        (encoder, _text_columns), remainder="passthrough", verbose_feature_names_out=False
+    ).set_output(transform="pandas")
 
 
 def _is_additive(x: np.ndarray, season: int) -> bool:

@@ -35,6 +35,7 @@ class Plan:
     decay: bool
     patience: int | None
     seed: int
+    chunk_size: Callable[[tuple[int, ...]], int]
     first_epoch: int = 0
     verbose: int = 0
     callbacks: list = field(default_factory=list)
@@ -194,7 +195,7 @@ class _Run:
     def _validate(self) -> float:
         assert self.validation is not None
         x, y, weights = self.validation
-        output = self.predictor.bind(self.model)(x, Predictor.chunk_size(x.shape))
+        output = self.predictor.bind(self.model)(x, self.plan.chunk_size(x.shape))
         loss = keras.losses.get(self.model.loss)
         return float(
             weighted_loss(loss, *map(keras.ops.convert_to_tensor, (y, output, weights)))
