@@ -7,12 +7,12 @@ from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
-from _data import generate
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import skts
+from _data import generate
 from skts import datasets, metrics
 
 WINDOW, HORIZON, STEPS = 12, 4, 50

@@ -5,10 +5,9 @@
 DATA is as for forecasting.py.
 """
 
+import skts
 from _data import COMPETITIONS, load_competition
 from _harness import make_parser, table
-
-import skts
 
 LEVELS = (80, 95)
 

@@ -17,6 +17,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+
 from _contestants import CONTESTANTS, import_skts
 from _data import (
     COMPETITIONS,
@@ -28,7 +30,6 @@ from _data import (
     load_etth1,
 )
 from _harness import Results, add_choice, duration, make_parser, run_isolated, table, timed
-from numpy.lib.stride_tricks import sliding_window_view
 
 TASKS = COMPETITIONS | {"etth1": ETTH1}
 TITLES = {name: entry.title for name, entry in CONTESTANTS.items()}

@@ -6,9 +6,9 @@ Each fit has its own window size and layer size, so each is compiled anew.
 """
 
 import numpy as np
-from _harness import make_parser, memory_mb, table
 
 import skts
+from _harness import make_parser, memory_mb, table
 
 
 def main():

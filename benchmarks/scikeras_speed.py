@@ -13,6 +13,7 @@ import pstats
 from typing import NamedTuple
 
 import numpy as np
+
 from _contestants import import_skts
 from _harness import (
     Results,

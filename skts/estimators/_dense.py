@@ -11,7 +11,6 @@ from ._classifier import NeuralClassifier
 from ._parameters import layer_sizes, parameters
 from ._regressor import NeuralRegressor
 
-
 _SMALL_DATA_ROWS = 10_000
 _SMALL_DATA_DROPOUT = 0.2
 
