@@ -71,6 +71,8 @@ class DatedForecaster(skts.Forecaster):
         return super().predict(dated(self, X, reset=False, start=start).fillna(0))
 
 
+# One check needs them to remember a single step from the middle of a sequence.
+SLOW_TO_LEARN = {"BranchedRegressor", "GRURegressor", "LSTMRegressor"}
 CASES = [
     (skts.LogTransformer(), {}),
     (skts.MinMaxScaler(), {}),
@@ -79,7 +81,13 @@ CASES = [
     (DatedCalendar(), WINDOW_FAILURES),
     (skts.NaiveRegressor(), {}),
     (DatedForecaster(make_pipeline(skts.Windower(1, flatten=True), Ridge())), WINDOW_FAILURES),
-    *[(small(name, max_steps=120, learning_rate=0.02), SCIKERAS_FAILURES) for name in NETWORKS],
+    *[
+        (
+            small(name, max_steps=400 if name in SLOW_TO_LEARN else 120, learning_rate=0.02),
+            SCIKERAS_FAILURES,
+        )
+        for name in NETWORKS
+    ],
 ]
 
 

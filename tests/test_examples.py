@@ -76,14 +76,17 @@ def test_several_series(study, tmp_path):
 
 
 def test_air_quality(study):
-    hours = pd.date_range("2004-12-15", "2005-01-03", freq="h")
+    hours = pd.date_range("2004-12-01", "2005-01-15", freq="h")
     names = ["PT08.S1(CO)", "PT08.S2(NMHC)", "PT08.S3(NOx)", "PT08.S4(NO2)", "T", "AH"]
     values = 9 + np.sin(hours.hour.to_numpy() * np.pi / 12)[:, None] + RNG.random((len(hours), 6))
     values[-30:-20] = -200
     table = pd.DataFrame(values, columns=names)
     table = table.assign(Date=hours.strftime("%d/%m/%Y"), Time=hours.strftime("%H.%M.%S"))
     files = {
-        "air_quality/AirQualityUCI.csv": (table.reindex(range(470)), {"sep": ";", "decimal": ","})
+        "air_quality/AirQualityUCI.csv": (
+            table.reindex(range(len(hours) + 9)),
+            {"sep": ";", "decimal": ","},
+        )
     }
     assert (study("air_quality", files).loc["defaults, direct"].drop("seconds") < 1).all()
 

@@ -84,8 +84,8 @@ def test_a_leading_indicator_is_used():
 def test_a_static_column_is_used():
     # Every series is flat until it steps up or down, as its kind alone foretells.
     rng = np.random.default_rng(0)
-    kind = np.repeat(np.resize([-1.0, 1.0], 200)[:, None], 24, axis=1)
-    y = 10 * kind * (np.arange(24) >= rng.integers(8, 24, (200, 1))) + rng.normal(size=kind.shape)
+    kind = np.repeat(np.resize([-1.0, 1.0], 800)[:, None], 24, axis=1)
+    y = 10 * kind * (np.arange(24) >= rng.integers(8, 24, (800, 1))) + rng.normal(size=kind.shape)
     model = skts.Forecaster(horizon=6, season=1, target="y", random_state=0)
     model.fit(panel_of(y=y, kind=kind))
     flat = np.tile(rng.normal(size=16), (2, 1))

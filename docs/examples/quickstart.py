@@ -29,7 +29,10 @@ args = parser.parse_args()
 try:
     if args.csv:
         # Read as text, so that the ticker NA stays a name and 007 keeps its zeros.
-        prices = pd.read_csv(args.csv, converters={args.series: str}, skipinitialspace=True)
+        missing = {args.target: ["NA", "N/A", "n/a", "#N/A", "null", "NULL"]}
+        prices = pd.read_csv(
+            args.csv, dtype=str, keep_default_na=False, na_values=missing, skipinitialspace=True
+        )
     else:
         prices = skts.datasets.make_prices(random_state=0)
     panel = skts.to_panel(prices, series=args.series, time=args.time, time_format=args.time_format)

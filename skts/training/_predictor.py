@@ -36,8 +36,6 @@ class Predictor:
     def chunk_size(shape: tuple[int, ...]) -> int:
         """How many rows to predict at a time. There are few sizes, since XLA compiles each."""
         largest = int(np.clip(_CHUNK_VALUES // np.prod(shape[1:]), 1, _LARGEST_CHUNK))
-        if shape[0] == 1:
-            return 1
         return largest if 4 * shape[0] > largest else min(_SMALL_CHUNK, largest)
 
     def bind(self, model: keras.Model) -> Callable[[np.ndarray, int], np.ndarray]:
