@@ -83,7 +83,7 @@ CASES = [
     (DatedForecaster(make_pipeline(skts.Windower(1, flatten=True), Ridge())), WINDOW_FAILURES),
     *[
         (
-            small(name, max_steps=400 if name in SLOW_TO_LEARN else 120, learning_rate=0.02),
+            small(name, max_steps=1000 if name in SLOW_TO_LEARN else 120, learning_rate=0.02),
             SCIKERAS_FAILURES,
         )
         for name in NETWORKS
