@@ -1,7 +1,7 @@
 """Forecast errors that scikit-learn lacks, and scorers that skip unobserved targets."""
 
-from skts.metrics._forecast import coverage, mase, smape
-from skts.metrics._scorers import (
+from ._forecast import coverage, mase, smape
+from ._scorers import (
     nan_scorer,
     neg_mae_scorer,
     neg_rmse_scorer,

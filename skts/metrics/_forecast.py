@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import check_scalar
 
-from skts.data import to_panel
-from skts.data._rows import has_time_index
-from skts.metrics._align import PANDAS, align, align_weights, as_floats, match_columns, refuse
+from ..data import to_panel
+from ..data._rows import has_time_index
+from ._align import PANDAS, align, align_weights, as_floats, match_columns, refuse
 
 
 def smape(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:

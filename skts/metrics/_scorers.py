@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer, make_scorer
 
-from skts.metrics._align import align, align_weights
-from skts.metrics._forecast import smape
+from ._align import align, align_weights
+from ._forecast import smape
 
 Metric = Callable[..., float]
 

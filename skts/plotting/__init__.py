@@ -4,10 +4,10 @@ They need matplotlib, from the ``plot`` extra. Each draws on `ax`, or on a new f
 the Axes.
 """
 
-from skts.plotting._errors import plot_error_by_step, plot_predictions
-from skts.plotting._folds import plot_folds
-from skts.plotting._forecast import plot_forecast
-from skts.plotting._training import plot_learning_rate, plot_loss
+from ._errors import plot_error_by_step, plot_predictions
+from ._folds import plot_folds
+from ._forecast import plot_forecast
+from ._training import plot_learning_rate, plot_loss
 
 __all__ = [
     "plot_error_by_step",

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from skts.metrics._align import align
-from skts.plotting._axes import BLUE, INK, add_legend, get_axes, label_axes, time_axis
+from ..metrics._align import align
+from ._axes import BLUE, INK, add_legend, get_axes, label_axes, time_axis
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
-from skts.plotting._axes import (
+from ._axes import (
     BLUE,
     INK,
     LITERAL,

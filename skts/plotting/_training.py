@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from skts.plotting._axes import BLUE, ORANGE, add_legend, get_axes, label_axes, time_axis
+from ._axes import BLUE, ORANGE, add_legend, get_axes, label_axes, time_axis
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -39,6 +39,17 @@ class _Tails:
         series = np.repeat(known, lengths)
         earlier = self.ticks[kept] < ticks[rows.starts][series]
         return kept[earlier], series[earlier]
+
+
+class _Placed(NamedTuple):
+    """A table, with each sorted row's tick on the clock and its step on the grid."""
+
+    index: pd.Index
+    rows: Rows
+    values: np.ndarray
+    ticks: np.ndarray
+    holidays: np.ndarray
+    steps: np.ndarray
 
 
 class Windower(Transformer, BaseEstimator):
@@ -82,9 +93,24 @@ class Windower(Transformer, BaseEstimator):
         self.freq = freq
         self.single_series = single_series
 
-    @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fix the frequency and the columns, and keep the end of each series."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Fit, and give one window for each row."""
+        return self._finish(self._cut(self._fit(X)))
+
+    def transform(self, X: Any) -> Any:
+        """Give one window for each row, in the caller's order."""
+        check_is_fitted(self)
+        index, names, values = self._read(X)
+        self._check_columns(names, values.shape[1])
+        return self._finish(self._cut(self._place(index, rows_of(X, index), values)))
+
+    @atomic
+    def _fit(self, X: Any) -> _Placed:
         check_count("size", self.size)
         check_choice("flatten", self.flatten, (False, True))
         check_choice("single_series", self.single_series, (False, True))
@@ -97,23 +123,18 @@ class Windower(Transformer, BaseEstimator):
                     f"{self.size} would hide the first steps ahead. Use size >= {lead_of(name)}."
                 )
         rows = rows_of(X, index)
-        self._grid = grid = Grid.infer(rows, self.freq)
-        self.freq_ = grid.freq
-        ticks = grid.ticks(rows)
-        grid.unbroken_steps(rows, ticks, grid.holidays(rows), values)
+        self._grid = Grid.infer(rows, self.freq)
+        self.freq_ = self._grid.freq
+        placed = self._place(index, rows, values)
 
         seen = ~np.isnan(values)
         self._means = values.sum(axis=0, where=seen) / np.maximum(seen.sum(axis=0), 1)
         lengths = np.minimum(rows.lengths, self.size - 1)
         kept = spans(rows.lasts + 1 - lengths, lengths)
         tail = values[kept if isinstance(rows.order, slice) else rows.order[kept]]
-        self._tails = _Tails(rows.names, lengths, rows.times[rows.time[kept]], ticks[kept], tail)
-        return self
-
-    def transform(self, X: Any) -> Any:
-        """Give one window for each row, in the caller's order."""
-        check_is_fitted(self)
-        return self._finish(self._windows(X))
+        times = rows.times[rows.time[kept]]
+        self._tails = _Tails(rows.names, lengths, times, placed.ticks[kept], tail)
+        return placed
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the lags with `flatten`, else of the channels."""
@@ -152,13 +173,14 @@ class Windower(Transformer, BaseEstimator):
         windows = Windows(values, ends, lengths, size, index[ends], self._channels(), stamps)
         return self._finish(windows.resized(size))
 
-    def _windows(self, X: Any) -> Windows:
-        index, names, values = self._read(X)
-        self._check_columns(names, values.shape[1])
-        rows, grid, size = rows_of(X, index), self._grid, int(self.size)
-        ticks, holidays = grid.ticks(rows), grid.holidays(rows)
-        steps = grid.unbroken_steps(rows, ticks, holidays, values)
+    def _place(self, index: pd.Index, rows: Rows, values: np.ndarray) -> _Placed:
+        ticks, holidays = self._grid.ticks(rows), self._grid.holidays(rows)
+        steps = self._grid.unbroken_steps(rows, ticks, holidays, values)
+        return _Placed(index, rows, values, ticks, holidays, steps)
 
+    def _cut(self, placed: _Placed) -> Windows:
+        index, rows, values, ticks, holidays, steps = placed
+        grid, size = self._grid, int(self.size)
         own: Any = slice(None)
         tails, lengths = self._tails, rows.lengths
         kept, joined = tails.before(rows, ticks)
