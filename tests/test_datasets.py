@@ -191,3 +191,8 @@ def test_truncated_gzip_is_refused(tmp_path):
     path.write_bytes(gzip.compress(TS.encode())[:-12])
     with pytest.raises(ValueError, match=r"line \d+: the gzip data is truncated"):
         load_ucr(path)
+
+
+def test_a_label_may_start_like_a_comment(tmp_path):
+    (tmp_path / "a.tsv").write_text("#1\t1\t2\na\t3\t4\n")
+    assert load_ucr(tmp_path / "a.tsv")[1].tolist() == ["#1", "a"]

@@ -1,10 +1,12 @@
 """Synthetic series for examples and tests."""
 
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state, check_scalar
+
+from .._fitting import check_count
 
 Seed = int | np.random.RandomState | None
 
@@ -193,4 +195,4 @@ def make_waveforms(
 
 def _check_counts(**counts: int) -> None:
     for name, count in counts.items():
-        check_scalar(count, name, Integral, min_val=1)
+        check_count(name, count)

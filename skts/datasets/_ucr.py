@@ -54,7 +54,8 @@ def load_ucr(
     if suffix not in (".ts", ".tsv"):
         raise ValueError(f"path must end in .ts, .tsv, .ts.gz or .tsv.gz; got {path.name!r}.")
     with _located(str(path)):
-        cases, y = (_parse_ts if suffix == ".ts" else _parse_tsv)(_read_lines(path))
+        parse, comments = (_parse_ts, (b"#", b"%")) if suffix == ".ts" else (_parse_tsv, ())
+        cases, y = parse(_read_lines(path, comments))
         if not cases:
             raise ValueError("there are no cases. The file is empty or truncated.")
     return (np.stack(cases) if len({len(case) for case in cases}) == 1 else cases), y
@@ -69,7 +70,7 @@ def _located(place: str) -> Iterator[None]:
         raise ValueError(f"{place}: {error}") from None
 
 
-def _read_lines(path: Path) -> _Lines:
+def _read_lines(path: Path, comments: tuple[bytes, ...]) -> _Lines:
     """Return the lines that are neither blank nor comments, with their numbers."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     lines: _Lines = []
@@ -78,7 +79,7 @@ def _read_lines(path: Path) -> _Lines:
         try:
             for number, raw in enumerate(file, start=1):
                 raw = raw.removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n")
-                if raw.strip() and not raw.lstrip().startswith((b"#", b"%")):
+                if raw.strip() and not raw.lstrip().startswith(comments):
                     with _located(f"line {number}"):
                         lines.append((number, raw.decode()))
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
@@ -131,7 +132,7 @@ def _parse_ts(lines: _Lines) -> _Cases:
             cases.append(np.column_stack(channels))
     if not labelled:
         return cases, None
-    return cases, _parse_labels(labels) if classes else np.array(labels, dtype=float)
+    return cases, _parse_labels(labels) if classes else _parse_values(labels)
 
 
 def _split_header(lines: _Lines) -> tuple[dict[str, list[str]], _Lines]:

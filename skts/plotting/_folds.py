@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import check_cv
 
-from skts.plotting._axes import (
+from ._axes import (
     BLUE,
     GREY,
     LITERAL,
@@ -41,8 +41,8 @@ def plot_folds(
     Parameters
     ----------
     cv : splitter, int or iterable of (train, test)
-        As for ``cross_val_score``.
-    X : DataFrame, Series or array
+        As for ``cross_val_score``; an int means ``KFold``.
+    X : DataFrame, Series, windows or array
         The rows to split, indexed by ``(series, time)`` or by time. An array is one series.
     y : array, Series or DataFrame, optional
         Passed to the splitter. Splitters by time read the horizon from it.
@@ -64,7 +64,7 @@ def plot_folds(
     >>> plot_folds(GroupKFold(3), X, groups=X.index.get_level_values("ticker")).get_xlabel()
     'date'
     """
-    index = X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(len(X))
+    index = X.index if isinstance(getattr(X, "index", None), pd.Index) else pd.RangeIndex(len(X))
     folds = list(check_cv(cv).split(X, y, groups))
     if not folds or index.empty:
         raise ValueError(f"There is nothing to draw: {len(folds)} folds of {len(index)} rows.")
