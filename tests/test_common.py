@@ -1,6 +1,8 @@
 """What every public estimator must do."""
 
 import pickle
+from contextlib import suppress
+from unittest import SkipTest
 
 import keras
 import numpy as np
@@ -12,11 +14,12 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import check_array
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.estimator_checks import estimator_checks_generator
 from sklearn.utils.validation import check_is_fitted
 
 import skts
 from networks import NETWORKS, outputs, small, small_data
+from skts.estimators._base import NeuralEstimator
 
 ROWS_MATTER = "A window is made of the rows before it, so the order and choice of rows matter."
 WINDOW_FAILURES = {
@@ -71,8 +74,9 @@ class DatedForecaster(skts.Forecaster):
         return super().predict(dated(self, X, reset=False, start=start).fillna(0))
 
 
-# One check needs them to remember a single step from the middle of a sequence.
-SLOW_TO_LEARN = {"BranchedRegressor", "GRURegressor", "LSTMRegressor"}
+# These checks score the fit. For one, a network must remember a step from mid-sequence.
+STEPS = {"check_regressors_train": 1000, "check_classifiers_train": 120}
+STEPS |= {"check_classifiers_classes": 120, "check_class_weight_classifiers": 120}
 CASES = [
     (skts.LogTransformer(), {}),
     (skts.MinMaxScaler(), {}),
@@ -81,13 +85,7 @@ CASES = [
     (DatedCalendar(), WINDOW_FAILURES),
     (skts.NaiveRegressor(), {}),
     (DatedForecaster(make_pipeline(skts.Windower(1, flatten=True), Ridge())), WINDOW_FAILURES),
-    *[
-        (
-            small(name, max_steps=1000 if name in SLOW_TO_LEARN else 120, learning_rate=0.02),
-            SCIKERAS_FAILURES,
-        )
-        for name in NETWORKS
-    ],
+    *[(small(name, learning_rate=0.02), SCIKERAS_FAILURES) for name in NETWORKS],
 ]
 
 
@@ -97,15 +95,28 @@ def test_every_public_estimator_is_checked():
     assert [c for c in classes if not any(isinstance(e, c) for e, _ in CASES)] == []
 
 
+@pytest.fixture
+def one_length(monkeypatch):
+    """Pads what a network has read and checked, so that twenty widths share one compilation."""
+    read = NeuralEstimator._read
+    monkeypatch.setattr(NeuralEstimator, "_read", lambda *a, **k: read(*a, **k).resized(10))
+    monkeypatch.setattr(NeuralEstimator, "_steps", 10)
+
+
+@pytest.mark.usefixtures("one_length")
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("estimator", "expected"), CASES, ids=[type(e).__name__ for e, _ in CASES])
 def test_scikit_learns_checks(estimator, expected):
-    results = check_estimator(estimator, expected_failed_checks=expected, on_fail=None)
-    failed = {
-        r["check_name"]: repr(r["exception"])[:300] for r in results if r["status"] == "failed"
-    }
-    assert not failed, "\n".join(map(str, failed.items()))
-    assert sum(r["status"] == "passed" for r in results) > 30
+    checks = estimator_checks_generator(estimator, expected_failed_checks=expected, mark="skip")
+    passed = 0
+    for instance, check in checks:
+        name = getattr(check, "func", check).__name__
+        if name in STEPS and isinstance(instance, NeuralEstimator):
+            instance = clone(instance).set_params(max_steps=STEPS[name])
+        with suppress(SkipTest):
+            check(instance)
+            passed += 1
+    assert passed > 30
 
 
 @pytest.mark.parametrize("name", NETWORKS)
