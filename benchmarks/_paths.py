@@ -129,7 +129,7 @@ PATHS = {
 SLOW_PATHS = {
     **{
         f"{kind}Regressor": regressor(f"{kind}Regressor")
-        for kind in ("RNN", "LSTM", "GRU", "Branched", "Transformer", "Conv")
+        for kind in ("RNN", "LSTM", "GRU", "Branched", "Transformer", "Conv", "Residual")
     },
     **{
         f"{kind}Classifier": classifier(f"{kind}Classifier")

@@ -4,8 +4,9 @@
 
 "long" is 10 series, and "short" is series of 50 steps. Networks train for a fixed number of steps,
 and are compiled beforehand. Memory is the peak above what the process held before the call. Growth
-is between the two largest sizes, for ten times the rows: 10 is linear. The other architectures and
-the default Forecaster run only when named in --paths.
+is for ten times the rows, between the two largest sizes: 10 is linear. "Computing" is processor
+time outside the kernel, so it leaves out the cost of fresh memory, high on virtual machines.
+The other architectures and the default Forecaster run only when named in --paths.
 
 The last table is a pipeline with windows of 168 that fits and predicts the largest size, in a
 process of its own. Its memory is the whole process's, with TensorFlow and the data.
@@ -15,6 +16,7 @@ import ctypes
 import gc
 import itertools
 import math
+import resource
 from pathlib import Path
 
 from _harness import (
@@ -30,20 +32,28 @@ from _harness import (
 from _paths import PATHS, SLOW_PATHS, Inputs, pipeline
 
 ALL_PATHS = PATHS | SLOW_PATHS
+FLOORS = {"seconds": 1e-3, "computing": 1e-3, "added_mb": 2}
 SHAPES = {"long": lambda rows: (10, rows // 10), "short": lambda rows: (rows // 50, 50)}
 
 
 def measure_call(call):
-    """Return the seconds and the added memory of a call. A quick one gets the best of three."""
+    """Return the times and the added memory of a call. A quick one gets the best of three."""
     gc.collect()
     ctypes.CDLL("libc.so.6").malloc_trim(0)  # or the call would reuse freed pages unseen
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = memory_mb("VmRSS")
-    seconds = timed(call)[1]
+    runs = [times_of(call)]
     added = max(memory_mb() - before, 0)
-    if seconds < 1:
-        seconds = min(seconds, timed(call)[1], timed(call)[1])
-    return {"seconds": seconds, "added_mb": added}
+    if runs[0][0] < 0.5:
+        runs += [times_of(call), times_of(call)]
+    seconds, computing = min(runs)
+    return {"seconds": seconds, "computing": computing, "added_mb": added}
+
+
+def times_of(call):
+    """Return the seconds of a call on the clock, and of the processors outside the kernel."""
+    start = resource.getrusage(resource.RUSAGE_SELF).ru_utime
+    return timed(call)[1], resource.getrusage(resource.RUSAGE_SELF).ru_utime - start
 
 
 def run_paths(paths, shape, rows):
@@ -82,10 +92,14 @@ def sections(results):
                 cells = {
                     r["rows"]: f"{duration(r['seconds'])}, {r['added_mb']:,.0f} MB" for r in runs
                 }
-                growths = growth(runs, "seconds", 1e-3), growth(runs, "added_mb", 2)
+                growths = [growth(runs, field, floor) for field, floor in FLOORS.items()]
                 rows.append([path, *(cells.get(size, "") for size in sizes), *growths])
         if rows:
-            header = ["", *(f"{size:,} rows" for size in sizes), "time growth", "memory growth"]
+            header = [
+                "",
+                *(f"{size:,} rows" for size in sizes),
+                *(f"growth in {name}" for name in ("time", "computing", "memory")),
+            ]
             yield f"## {shape.capitalize()} series\n\n{table(header, rows)}"
     if runs := results.find(path="window_168"):
         rows = [
@@ -103,7 +117,7 @@ def sections(results):
 
 def main():
     parser = make_parser(__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[10**3, 10**5, 10**6, 10**7])
+    parser.add_argument("--rows", type=int, nargs="+", default=[10**3, 10**5, 10**7])
     add_choice(parser, "--shapes", SHAPES)
     parser.add_argument(
         "--paths", nargs="*", choices=[*ALL_PATHS, "window_168"], default=[*PATHS, "window_168"]

@@ -4,12 +4,15 @@
 
 Both sides get the same network, optimizer, batch size and number of updates. "Tuned" is stock
 scikeras with jit_compile and steps_per_execution. Each side runs in a fresh process, with
-TensorFlow already imported, so a first fit includes compiling. The architectures share one
-process, in which stock scikeras trains a clone of each model that skts built.
+TensorFlow already imported, so a first fit includes compiling. For each regressor at its default
+size, stock scikeras trains a copy of the model that skts built. The time "in compiled code" is from
+a profile of a second fit: it is the arithmetic, and the rest of the first fit is compiling.
 """
 
 import cProfile
 import pstats
+import re
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +47,10 @@ SETUPS = {
     "LSTM": Setup((64_000, 6, 1), 1, 3, 32, (100,), "mse", "adam", 1e-2),
 }
 COMMON = Setup((6400, 48, 2), 2, 5, 32, (), "mse", "adam", 1e-3)
-ARCHITECTURES = ["Dense", "RNN", "LSTM", "GRU", "Branched", "Transformer", "Conv"]
+ARCHITECTURES = [
+    f"{name}Regressor"
+    for name in ("Dense", "RNN", "LSTM", "GRU", "Branched", "Transformer", "Conv", "Residual")
+]
 SIDES = ["skts", "stock", "tuned"]
 GRID_EPOCHS = 50
 
@@ -152,27 +158,25 @@ def time_inside_engine(fit, *args):
     profile = cProfile.Profile()
     profile.runcall(fit, *args)
     return sum(
-        row[2] for key, row in pstats.Stats(profile).stats.items() if "RunCallable" in key[2]
+        row[2]
+        for key, row in pstats.Stats(profile).stats.items()
+        if re.search("RunCallable|TFE_Py_Execute", key[2])
     )
 
 
-def time_architectures(names, scale):
+def time_architecture(name, scale, network=None):
+    """Time skts's regressor, or with its `network` as JSON, stock scikeras."""
     import keras
 
     X, y = make_data(COMMON)
     updates = count_epochs(COMMON, scale) * len(X) // COMMON.batch_size
-    seconds = {"skts": {}, "stock": {}}
-    for name in names:
-        label = f"{name}Regressor at its default size, {updates:,} updates"
-        fitted, seconds["skts"][label] = timed(ours(name, COMMON, scale).fit, X, y)
-        seconds["skts"][f"{name}Regressor, again"] = timed(ours(name, COMMON, scale).fit, X, y)[1]
-        seconds["skts"][f"{name}Regressor, again, in compiled code"] = time_inside_engine(
-            ours(name, COMMON, scale).fit, X, y
-        )
-        network = fitted.model_
-        peer = stock(lambda _, network=network: keras.models.clone_model(network), COMMON, scale)
-        seconds["stock"][label] = timed(peer.fit, X, y)[1]
-    return {"seconds": seconds}
+    label, model = f"{name}Regressor, {updates:,} updates", ours(name, COMMON, scale)
+    if network:
+        peer = stock(lambda _: keras.models.model_from_json(network), COMMON, scale)
+        return {"seconds": {label: timed(peer.fit, X, y)[1]}}
+    first = timed(model.fit, X, y)[1]
+    seconds = {label: first, f"{label}, in compiled code": time_inside_engine(model.fit, X, y)}
+    return {"seconds": seconds, "network": model.model_.to_json()}
 
 
 def time_jobs(n_jobs, scale):
@@ -184,10 +188,13 @@ def time_jobs(n_jobs, scale):
 
 def measure(case, args):
     """Yield each side of a case with its figures."""
-    if case == "architectures":
-        values = run_isolated(time_architectures, names=args.architectures, scale=args.scale)
-        for side in ("skts", "stock"):
-            yield side, values if "error" in values else {"seconds": values["seconds"][side]}
+    if case in ARCHITECTURES:
+        run = partial(run_isolated, time_architecture, name=case.removesuffix("Regressor"))
+        values = run(scale=args.scale)
+        network = values.pop("network", None)
+        yield "skts", values
+        if network:
+            yield "stock", run(scale=args.scale, network=network)
     elif case == "n_jobs":
         for n_jobs in (1, 2):
             yield n_jobs, run_isolated(time_jobs, n_jobs=n_jobs, scale=args.scale)
@@ -199,7 +206,7 @@ def measure(case, args):
 
 def sections(results):
     by_label = {}
-    for case in (*SETUPS, "grid", "architectures"):
+    for case in (*SETUPS, "grid", *ARCHITECTURES):
         for row in results.find(case=case):
             for label, seconds in row["seconds"].items():
                 by_label.setdefault(label, {})[row["side"]] = seconds
@@ -222,9 +229,8 @@ def sections(results):
 
 def main():
     parser = make_parser(__doc__)
-    add_choice(parser, "--cases", [*SETUPS, "grid", "architectures", "n_jobs"])
+    add_choice(parser, "--cases", [*SETUPS, "grid", *ARCHITECTURES, "n_jobs"])
     add_choice(parser, "--sides", SIDES)
-    add_choice(parser, "--architectures", ARCHITECTURES)
     parser.add_argument("--scale", type=float, default=1, help="factor on all numbers of epochs")
     args = parser.parse_args()
 

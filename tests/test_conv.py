@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import log_loss
+from sklearn.pipeline import make_pipeline
 
 import skts
 from skts.estimators import _conv
@@ -97,6 +98,25 @@ def test_many_samples_are_solved_in_blocks(monkeypatch):
     monkeypatch.setattr(_conv, "calibrated_ridge", spy)
     assert classifier().fit(*waves(120)).score(*waves(300, seed=1)) > 0.9
     assert sizes == [40, 40, 40]
+    classifier().fit(*waves(300))
+    assert sizes[3:] == [50] * 4
+
+
+def test_labels_that_persist_along_sliding_windows_give_no_false_confidence():
+    rng = np.random.default_rng(0)
+    seen, unseen = (skts.to_panel(rng.normal(size=640)) for _ in range(2))
+    pipe = make_pipeline(skts.Windower(32), classifier())
+    pipe.fit(seen, np.repeat(rng.permutation(32) % 2, 20))
+    assert pipe.predict_proba(unseen).max(axis=1).mean() < 0.65
+
+
+def test_a_failed_warm_fit_leaves_the_fixed_branch_as_it_was():
+    X, y = waves(45)
+    model = classifier(warm_start=True).fit(X, y)
+    before = model.predict_proba(X)
+    with pytest.raises(ValueError, match="diverged"):
+        model.set_params(learning_rate=1e30).fit(X, (y + 1) % 3)
+    assert_allclose(model.predict_proba(X), before)
 
 
 def test_weights_and_sparse_losses_reach_the_ridge_head():

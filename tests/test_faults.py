@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 import skts
 from networks import small, small_data
-from skts.training import _loop
+from skts.training import _compiled, _loop
 
 MODEL = small("DenseRegressor", dropout=0.2, max_steps=40)
 X, Y = small_data(MODEL)
@@ -45,7 +45,8 @@ def test_an_interrupted_fit_harms_no_model_and_no_later_fit(error, warm_start):
         assert_array_equal(model.predict(X), expected)
 
 
-def test_eight_threads_get_the_serial_answers():
+def test_eight_threads_get_the_serial_answers(monkeypatch):
+    monkeypatch.setattr(_compiled, "_MODELS_BETWEEN_CLEARINGS", 2)
     shared = clone(MODEL).fit(X, Y)
 
     def work(seed):
@@ -83,6 +84,17 @@ def test_an_evicted_engine_frees_its_compiled_code(monkeypatch):
     gc.collect()
     assert session() is None
     assert np.isfinite(kept.predict(X)).all()
+
+
+def test_tensorflows_cache_of_kernels_is_emptied_and_models_work_on(monkeypatch):
+    expected, emptied = clone(MODEL).fit(X, Y).predict(X), []
+    context = _compiled.context.context()
+    empty = context.clear_kernel_cache
+    monkeypatch.setattr(context, "clear_kernel_cache", lambda: emptied.append(empty()))
+    monkeypatch.setattr(_compiled, "_MODELS_BETWEEN_CLEARINGS", 2)
+    for _ in range(4):
+        assert_array_equal(clone(MODEL).fit(X, Y).predict(X), expected)
+    assert len(emptied) == 2
 
 
 def test_partial_fit_learns_a_panel_a_group_of_series_at_a_time():

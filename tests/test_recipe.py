@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import skts
+from skts.forecasting._season import longer_cycle
 
 STEPS = np.arange(84)
 WAVE = np.sin(2 * np.pi * STEPS / 12)
@@ -91,3 +92,68 @@ def test_a_static_column_is_used():
     flat = np.tile(rng.normal(size=16), (2, 1))
     forecast = model.forecast(history=panel_of(y=flat, kind=kind[:2, :16]))["y"]
     assert forecast[1].iloc[-1] - forecast[0].iloc[-1] > 3
+
+
+WEEK = np.tile([8.0, 9, 9, 10, 13, 16, 12], 21)
+
+
+def test_a_promotion_given_as_text_has_the_effect_of_one_given_as_a_number():
+    rng = np.random.default_rng(0)
+    promotion = rng.random((2, len(WEEK))) < 0.1
+    promotion[:, -3] = True
+    sales = WEEK * (1 + 0.6 * promotion) * rng.normal(1, 0.1, promotion.shape)
+    number, text = (
+        error(panel_of(y=sales, promotion=values), 7, 7, known_future="promotion")
+        for values in (1.0 * promotion, np.where(promotion, "yes", "no"))
+    )
+    assert text == pytest.approx(number, rel=0.1)
+
+
+@pytest.mark.parametrize("gaps", [[-1], [-1, -2, -3], [-2, -9, -12, -30]])
+def test_gaps_near_the_end_do_not_shift_a_seasonal_forecast(gaps):
+    values = WEEK + np.random.default_rng(0).normal(0, 0.1, len(WEEK))
+    values[gaps] = np.nan
+    np.testing.assert_allclose(fitted(values, 7, 7).forecast()["value"], WEEK[:7], atol=0.5)
+
+
+def test_rare_sales_after_empty_windows_are_forecast_near_their_mean():
+    sales = np.random.default_rng(0).random((20, 400)) < 0.01
+    model = skts.Forecaster(horizon=7, season=7, random_state=0).fit(panel_of(y=1.0 * sales))
+    assert model.forecast()["y"].mean() == pytest.approx(sales.mean(), rel=0.6)
+
+
+@pytest.mark.parametrize("trend", [0, 10])
+def test_a_constant_column_leaves_the_other_targets_their_season(trend):
+    truth = WEEK[:49] + trend * np.arange(49)
+    panel = skts.to_panel(pd.DataFrame({"y": truth[:42], "store": 3.0}))
+    forecast = skts.Forecaster(horizon=7, season=7, random_state=0).fit(panel).forecast()
+    np.testing.assert_allclose(forecast["y"], truth[42:], atol=0.3)
+    np.testing.assert_allclose(forecast["store"], 3)
+
+
+def test_an_unreported_latest_step_does_not_cost_the_networks_their_share():
+    signal = np.random.default_rng(0).normal(size=(600, 12))
+    y = 5 * np.roll(signal, 1, axis=1)
+    y[:, -1] = np.nan
+    model = skts.Forecaster(target="y", season=1, random_state=0).fit(panel_of(y=y, signal=signal))
+    assert model.estimator_[-1].shares_.sum() > 0.8
+
+
+def hours(weekend, n_days=35):
+    """Six series of eight steps a day, whose level changes by `weekend` on two days in seven."""
+    rng, steps = np.random.default_rng(0), np.arange(8 * n_days)
+    shape = 10 + 3 * np.sin(np.pi * steps / 4) + weekend * (steps // 8 % 7 > 4)
+    return panel_of(y=rng.uniform(1, 5, (6, 1)) * (shape + rng.normal(0, 0.2, (6, len(steps)))))
+
+
+def test_a_week_of_days_is_found_and_followed():
+    train, test = split(hours(weekend=-4), 16)
+    model = skts.Forecaster(horizon=16, season=8, random_state=0).fit(train)
+    assert model.estimator_[-1].cycle == 56
+    assert np.abs(model.predict(test) / test["y"] - 1).mean() < 0.1
+
+
+@pytest.mark.parametrize(("weekend", "n_days"), [(0, 35), (-4, 10)])
+def test_no_longer_cycle_is_seen_where_it_is_absent_or_has_not_repeated(weekend, n_days):
+    values = hours(weekend, n_days)["y"].to_numpy().reshape(6, -1, 1)
+    assert longer_cycle(values, 8) is None

@@ -6,7 +6,7 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 import skts
-from skts.estimators._smoothing import smooth
+from skts.estimators._smoothing import repeat_cycle, smooth
 
 PROFILE = np.array([0.0, 3.0, -1.0, 5.0, -4.0, -3.0])
 
@@ -76,7 +76,39 @@ def test_columns_of_y_may_be_any_steps_of_any_targets():
     np.testing.assert_allclose(predicted[24:], y[24:], atol=0.3)
 
 
-@pytest.mark.parametrize("params", [{"season": 0}, {"season": 2.5}, {"units": ()}])
+@pytest.mark.parametrize("params", [{"season": 0}, {"season": 2.5}, {"cycle": 1}, {"units": ()}])
 def test_bad_parameters_are_refused_by_name(params):
     with pytest.raises(ValueError, match=next(iter(params))):
         skts.ResidualRegressor(**params).fit(np.ones((5, 3)), np.arange(5))
+
+
+def test_one_layer_size_gives_a_network_that_is_not_linear():
+    X, y = skts.make_xy(skts.to_panel(logistic_map(1500)))
+    pipe = residual(16).set_params(residualregressor__units=16)
+    assert pipe.fit(X[:1300], y[:1300]).score(X[1300:], y[1300:]) > 0.7
+
+
+def test_training_on_keeps_the_shares():
+    X, y = skts.make_xy(skts.to_panel(np.random.default_rng(0).normal(size=48)), horizon=12)
+    pipe = residual(16, warm_start=True)
+    before = pipe.fit(X, y).predict(X)
+    assert np.abs(pipe.fit(X, y).predict(X) - before).mean() < 0.1
+
+
+def test_two_stages_show_one_bar(capsys):
+    residual(16, verbose=1).fit(*skts.make_xy(skts.to_panel(logistic_map(100))))
+    out = capsys.readouterr().out
+    assert (out.count("200/200"), out.count("/80")) == (1, 0)
+
+
+def test_optimizer_params_add_to_the_defaults():
+    pipe = residual(4, max_steps=1, optimizer_params={"beta_2": 0.9})
+    optimizer = pipe.fit(*skts.make_xy(skts.to_panel(logistic_map(20))))[-1].model_.optimizer
+    assert (optimizer.beta_2, optimizer.weight_decay) == (0.9, 0.15)
+
+
+def test_the_repeated_cycle_is_the_mean_one_at_the_latest_level():
+    cycles = np.random.default_rng(0).normal(size=(3, 5)).astype(np.float32)
+    window = np.concatenate([[np.nan] * 2, cycles.ravel()], dtype=np.float32)[None]
+    expected = cycles.mean(axis=0) - cycles.mean() + cycles[-1].mean()
+    np.testing.assert_allclose(repeat_cycle(window, 7, 5)[0][0], np.resize(expected, 7), atol=1e-6)

@@ -95,3 +95,10 @@ def test_the_regressor_forecasts_later_steps():
 def test_bad_parameters_are_named(params):
     with pytest.raises(ValueError, match=f"{next(iter(params))} must be"):
         skts.TransformerClassifier(**params).fit(*bumps(8, 0))
+
+
+def test_a_classifier_of_sliding_windows_learns_from_their_last_step():
+    panel = skts.to_panel(np.random.default_rng(0).normal(size=600))
+    model = skts.TransformerClassifier(patch_size=32, n_blocks=1, max_steps=200, random_state=0)
+    pipe = make_pipeline(skts.Windower(32), model).fit(panel, panel["value"] > 0)
+    assert pipe.score(panel, panel["value"] > 0) > 0.9

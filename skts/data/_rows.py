@@ -105,7 +105,7 @@ class Rows:
         key = series.astype(np.int64) * len(times) + time
         if (key[1:] > key[:-1]).all():
             return cls(labels, times, series, time, slice(None), calendar)
-        order = np.argsort(key, kind="stable")
+        order = np.argsort(key)
         rows = cls(labels, times, series[order], time[order], order, calendar)
         repeated = np.flatnonzero(np.diff(key[order]) == 0)
         if len(repeated):

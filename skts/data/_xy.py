@@ -147,6 +147,11 @@ def lead_of(name: Hashable) -> int:
     return int(found[1]) if found else 0
 
 
+def source_of(name: str) -> str:
+    """The column that a twin leads."""
+    return name.replace(f"_lead+{lead_of(name)}", "")
+
+
 def steps_of(y: Any) -> np.ndarray | None:
     """How far ahead each column of `y` lies, if its `(target, step)` columns say so."""
     columns = getattr(y, "columns", None)

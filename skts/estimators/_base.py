@@ -216,7 +216,7 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
             seed=self._seed,
             chunk_size=self._chunk_size,
             first_epoch=self.current_epoch,
-            verbose=int(self.verbose),
+            bar=keras.utils.Progbar(steps, stateful_metrics=["loss"]) if self.verbose else None,
             callbacks=self.callbacks_,
         )
 

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data._windows import Windows
-from ..data._xy import lead_of
+from ..data._xy import lead_of, source_of
+from ._effects import fit_effects, without_effects
 from ._scaling import InputScaler, TargetScaler
-from ._smoothing import changes, smooth
+from ._smoothing import fill_seasonally, repeat_cycle, smooth
 
-LONG_SEASONS = 14
-"""Enough seasons to show a cycle of seven of them twice, as of days in hourly data."""
 _SAMPLE_VALUES = 1 << 20
 
 
@@ -41,6 +40,7 @@ class Baseline:
     scaler: InputScaler
     horizon: int
     season: int
+    cycle: int | None
     lookback: int
     targets: np.ndarray
     known: list[int] = field(default_factory=list)
@@ -51,16 +51,17 @@ class Baseline:
     usual_unit: float = 0.0
 
     @classmethod
-    def fit(cls, windows: Windows, scaler: InputScaler, horizon: int, season: int) -> Baseline:
+    def fit(
+        cls, windows: Windows, scaler: InputScaler, horizon: int, season: int, cycle: int | None
+    ) -> Baseline:
         """Sort the channels by their roles, and measure on a sample of the windows."""
         scaler = replace(scaler, padded=True, mean=scaler.mean.copy(), std=scaler.std.copy())
-        cycles = LONG_SEASONS * season if windows.size >= LONG_SEASONS * season else 0
-        lookback = min(max(4 * horizon, season + horizon, cycles, 16), windows.size)
-        self = cls(scaler, horizon, season, lookback, np.flatnonzero(scaler.relative))
+        lookback = max(2 * horizon, 4 * season) if cycle else max(4 * horizon, season + horizon)
+        lookback = min(max(lookback, 16), windows.size)
+        self = cls(scaler, horizon, season, cycle, lookback, np.flatnonzero(scaler.relative))
         names = [str(name) for name in windows.channels or []]
         for twin, name in enumerate(names):
-            lead = lead_of(name)
-            source = name.replace(f"_lead+{lead}", "")
+            lead, source = lead_of(name), source_of(name)
             if horizon <= lead <= windows.size and source in names:
                 known = names.index(source)
                 scaler.mean[twin], scaler.std[twin] = scaler.mean[known], scaler.std[known]
@@ -77,7 +78,7 @@ class Baseline:
         if self.known:
             self.effects = np.stack(
                 [
-                    _effects(x[:, :, target], own, x[:, :, self.known], season, len(windows))
+                    fit_effects(x[:, :, target], own, x[:, :, self.known], season, len(windows))
                     for target, own in zip(self.targets, spread.T, strict=True)
                 ]
             )
@@ -95,9 +96,16 @@ class Baseline:
         """How many features come before the later half of the lookback."""
         return 1 + self.lookback // 2
 
+    @property
+    def rival(self) -> slice | None:
+        """The features that tell how far the repeated cycle is from the forecast, at each step."""
+        return slice(1 + self.lookback, 1 + self.lookback + self.horizon) if self.cycle else None
+
     def __call__(self, windows: Windows, rows: Any) -> Described:
-        x, level, spread = self.scaler(windows, rows)
-        n_rows, size, _ = x.shape
+        raw = windows.gather(rows)
+        n_rows, size, _ = raw.shape
+        missing = np.isnan(raw).transpose(0, 2, 1)[:, self.targets].reshape(-1, size)
+        x, level, spread = self.scaler.scale(raw)
         x = x.transpose(0, 2, 1)
         own = x[:, self.targets].reshape(-1, size)
         scale = np.nan_to_num(spread[:, self.targets]).reshape(-1, 1)
@@ -105,16 +113,21 @@ class Baseline:
         effect: Any = 0.0
         if self.known:
             ahead = np.stack([x[:, c, start : start + self.horizon] for c, start in self.twins], 1)
-            own, effect = self._without_effects(own, scale, x[:, self.known], ahead)
+            known = np.dstack([x[:, self.known], ahead]) - x[:, self.known, -1:]
+            own[missing] = np.nan
+            effect = self.effects @ np.nan_to_num(known)
+            own, effect = without_effects(own, scale, effect, self.season)
             shared.append(ahead)
+        fill_seasonally(own, missing, self.season)
         smoothed = smooth(own, self.horizon, self.season)
-        unit = _unit(own, self.season)
-        steps = [
-            smoothed.adjusted[:, -self.lookback :],
-            np.nan_to_num(own[:, -min(max(self.season, 4), 24) :]),
-            smoothed.profile[:, : self.horizon],
-            smoothed.trend,
-        ]
+        unit = np.where(scale > 0, _unit(own, self.season), 1)
+        latest = slice(-min(max(self.season, 4), 24), None)
+        steps = [smoothed.adjusted[:, -self.lookback :]]
+        if self.cycle:
+            repeated, misfit, error = repeat_cycle(own, self.horizon, self.cycle)
+            doubt = 2 * unit * np.log(error / unit + 0.05)
+            steps += map(np.nan_to_num, (repeated - smoothed.forecast, misfit[:, latest], doubt))
+        steps += np.nan_to_num(own[:, latest]), smoothed.profile[:, : self.horizon], smoothed.trend
         roughness = np.log(np.where(scale > 0, unit * scale / (self.usual_unit or 1), 1)) / 2
         tamed = 1.6 * np.arcsinh(np.hstack(steps) / (4 * unit))  # Linear but for outliers.
         parts = [np.clip(roughness, -3, 3), tamed, smoothed.rate]
@@ -124,57 +137,6 @@ class Baseline:
             features = np.dstack([features, np.repeat(flat[:, None], len(self.targets), axis=1)])
         forecast = (smoothed.forecast + effect).reshape(n_rows, -1, self.horizon)
         return Described(features, level, spread, forecast, unit.reshape(n_rows, -1))
-
-    def _without_effects(
-        self, own: np.ndarray, scale: np.ndarray, past: np.ndarray, ahead: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The windows less the known channels' effect, and that effect on the steps ahead.
-
-        Each window rescales the effect to its own series, as far as it has the evidence.
-        """
-        size = own.shape[1]
-        effect = self.effects @ np.nan_to_num(np.dstack([past, ahead]) - past[:, :, -1:])
-        effect = effect.reshape(len(own), -1) / np.where(scale > 0, scale, np.inf)
-        effect = effect.astype(np.float32)
-        cause = _surprises(effect[:, :size] + 0 * own, self.season)
-        rest = _surprises(own, self.season) - cause
-        square, shared = (np.sum(cause * part, axis=1, keepdims=True) for part in (cause, rest))
-        noise = np.sum(np.square(rest - cause * shared / (square + 1e-12)), axis=1, keepdims=True)
-        free = np.maximum((~np.isnan(own)).sum(axis=1, keepdims=True) - self.season - 2, 1)
-        effect *= 1 + shared / (square + 8 * noise / free + 1e-3)
-        return own - effect[:, :size], effect[:, size:]
-
-
-def _surprises(x: np.ndarray, season: int) -> np.ndarray:
-    """One-step changes less their usual value at that place in the season; 0 if unobserved."""
-    steps, seen, mean = changes(x, season)
-    return ((steps - mean[:, None]) * seen).reshape(len(x), -1)
-
-
-def _effects(
-    x: np.ndarray, spread: np.ndarray, known: np.ndarray, season: int, n_rows: int
-) -> np.ndarray:
-    """Each known channel's effect in the target's units: a ridge regression on surprises."""
-    usable = spread > 0
-    if not usable.any():
-        return np.zeros(known.shape[2])
-    x, known, spread = x[usable], known[usable], spread[usable, None]
-    typical = np.median(spread)
-    gaps = 0 * (x + known.sum(axis=2))
-    # Windows of a larger spread than usual count for less, and those of a smaller one no more.
-    weights = typical / np.maximum(spread, typical)
-    y = (_surprises(x + gaps, season) * weights * spread / typical).ravel()
-    causes = np.column_stack(
-        [(_surprises(c + gaps, season) * weights).ravel() for c in known.transpose(2, 0, 1)]
-    )
-    # Windows overlap, so each observation appears `repeats` times.
-    count = int(np.count_nonzero(y)) or 1
-    repeats = max(count / n_rows, 1)
-    gram, moment = causes.T @ causes, causes.T @ y
-    inverse = np.linalg.inv(gram + (4 * repeats * (y @ y) / count + 1e-6) * np.eye(len(gram)))
-    effects = inverse @ moment
-    variance = np.diag(inverse) * repeats * np.square(y - causes @ effects).sum() / count
-    return typical * effects * np.maximum(1 - 4 * variance / (effects**2 + 1e-18), 0)
 
 
 def _unit(x: np.ndarray, season: int) -> np.ndarray:

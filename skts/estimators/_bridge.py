@@ -50,7 +50,8 @@ class Bridge(Versioned, BaseWrapper):
         return tags
 
     def _get_compile_kwargs(self) -> dict[str, Any]:
-        optimizer, options = self.optimizer, dict(self.optimizer_params or {})
+        optimizer = self.optimizer
+        options = self._default_optimizer_params() | (self.optimizer_params or {})
         if "learning_rate" in options:
             raise ValueError(
                 "Give learning_rate as a parameter of its own, not in optimizer_params."
@@ -75,6 +76,9 @@ class Bridge(Versioned, BaseWrapper):
             ok = False
         require(ok, "loss", "a Keras loss, its name, or a function", self.loss)
         return {"optimizer": built, "loss": loss}
+
+    def _default_optimizer_params(self) -> dict[str, Any]:
+        return {}
 
     def _suits_xla(self, model: keras.Model) -> bool:
         """Whether XLA makes this architecture faster."""

@@ -15,6 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from .._fitting import atomic, require
 from ..data._rows import spans
 from ..data._windows import Windows
+from ..networks._patches import Jitter
 from ..training import Batch
 from ._base import NeuralEstimator, Task
 from ._bridge import ClassifierBridge
@@ -65,6 +66,10 @@ class_weight : dict, "balanced" or None
         """The share of samples that are classified correctly."""
         return float(accuracy_score(_labels(y), self.predict(X), sample_weight=sample_weight))
 
+    def _jittered(self, x: Any, limit: int) -> Any:
+        """Shift sequences in training. Sliding windows come in every shift, and need their end."""
+        return x if self._sliding else Jitter(limit)(x)
+
     def _head(self, features: Any) -> Any:
         return keras.layers.Dense(len(self.classes_), activation="softmax")(features)
 
@@ -73,7 +78,7 @@ class_weight : dict, "balanced" or None
         labels = _labels(y)
         require_aligned(windows, y, len(labels))
         if reset:
-            declared = self._declared_classes
+            self._sliding, declared = bool(windows.stamps), self._declared_classes
             self.classes_ = np.unique(labels) if declared is None else declared
             self.n_classes_ = len(self.classes_)
             if self.n_classes_ < 2:

@@ -10,15 +10,16 @@ import numpy as np
 from .._fitting import check_count
 from ..networks._conv import conv_body
 from ..networks._filter_bank import FilterBank
-from ..networks._patches import Jitter
+from ..networks._vote import set_shares, vote
 from ..training import MEMBERS, Examples, Predictor, fingerprint
-from ._base import NeuralEstimator
+from ._base import NeuralEstimator, Task
 from ._classifier import NeuralClassifier
 from ._parameters import layer_sizes, parameters
 from ._regressor import NeuralRegressor
 from ._ridge import calibrated_ridge
 
-_RIDGE_ROWS = 4096
+_RIDGE_ROWS, _MOST_RIDGES = 4096, 4
+_SLIDING_FOLDS = 16
 _THRESHOLD_ROWS = 64
 _ROWS_FOR_EQUAL_VOTE = 3000
 
@@ -69,11 +70,12 @@ class ConvClassifier(_Conv, NeuralClassifier):
     """Fixed and learned convolutions in one model: the first classifier to try.
 
     One branch is a bank of fixed dilated filters under a ridge classifier, which `fit` solves
-    in closed form. The other is a stack of learned convolutions, with `units` filters in each
-    layer, to which the training parameters apply. Their probabilities are averaged, with the
-    learned branch's share growing in step with the samples, up to a half at 3,000.
+    in closed form on up to 16,384 samples. The other is a stack of learned convolutions, with
+    `units` filters in each layer, to which the training parameters apply. Their probabilities are
+    averaged, with the learned branch's share growing with the samples, up to a half at 3,000.
 
-    `partial_fit` trains the learned branch alone. A model that `fit` never saw has no other.
+    Each `fit` solves the fixed branch anew, even with `warm_start`. `partial_fit` trains the
+    learned branch alone, and a model that `fit` never saw has no other.
 
     Parameters
     ----------
@@ -107,16 +109,25 @@ class ConvClassifier(_Conv, NeuralClassifier):
 
     def _keras_build_fn(self) -> keras.Model:
         inputs, n = keras.Input((None, self._n_channels)), self.n_classes_
-        learned = self._head(self._body(Jitter(min(1 + self._size // 32, 16))(inputs)))
+        learned = self._head(self._body(self._jittered(inputs, min(1 + self._size // 32, 16))))
         if not self.fixed_features:
             return keras.Model(inputs, learned)
         features = FilterBank(int(self.fixed_features), name="filter_bank")(inputs)
-        fixed = _frozen_dense(n, "ridge", "zeros", activation="softmax")(features)
+        ridge = keras.layers.Dense(
+            n, "softmax", kernel_initializer="zeros", trainable=False, name="ridge"
+        )
         # Training stops at the layer of this name, so it never runs the filter bank.
         learned = keras.layers.Reshape((1, n), name=MEMBERS)(learned)
-        both = keras.ops.stack([learned[:, 0], fixed], axis=-1)
-        vote = _frozen_dense(1, "vote", "identity", use_bias=False)(both)
-        return keras.Model(inputs, vote[:, :, 0])
+        both = keras.ops.stack([learned[:, 0], ridge(features)], axis=1)
+        return keras.Model(inputs, vote(both, [1.0, 0.0]))
+
+    def _train(self, task: Task, one_pass: bool) -> None:
+        before = self.model_.get_weights()
+        try:
+            super()._train(task, one_pass)
+        except BaseException:
+            self.model_.set_weights(before)  # `_adapt` changed them before training failed.
+            raise
 
     def _adapt(self, training: Examples) -> None:
         if not self.fixed_features:
@@ -138,17 +149,13 @@ class ConvClassifier(_Conv, NeuralClassifier):
             targets = np.concatenate(labels)
             if targets.shape[1] == 1:
                 targets = targets == np.arange(self.n_classes_)
-            return calibrated_ridge(features, targets, np.concatenate(weights))
+            n_folds = _SLIDING_FOLDS if self._sliding else None  # Neighbours are near copies.
+            return calibrated_ridge(features, targets, np.concatenate(weights), n_folds)
 
-        # Averaging the solutions of random blocks keeps time linear, and memory bounded.
-        blocks = np.array_split(rng.permutation(training.rows), -(-len(training) // _RIDGE_ROWS))
-        solutions = zip(*map(solve, blocks), strict=True)
+        # A solution costs the cube of its rows, so those of a few random blocks are averaged.
+        rows = rng.permutation(training.rows)[: _MOST_RIDGES * _RIDGE_ROWS]
+        blocks = np.array_split(rows, -(-len(rows) // _RIDGE_ROWS))
+        solutions = zip(*(solve(np.sort(block)) for block in blocks), strict=True)
         self.model_.get_layer("ridge").set_weights([np.mean(part, axis=0) for part in solutions])
         share = min(len(training) / _ROWS_FOR_EQUAL_VOTE, 1) / 2
-        self.model_.get_layer("vote").set_weights([np.array([[share], [1 - share]])])
-
-
-def _frozen_dense(units: int, name: str, start: str, **options: Any) -> Any:
-    return keras.layers.Dense(
-        units, kernel_initializer=start, trainable=False, name=name, **options
-    )
+        set_shares(self.model_, [share, 1 - share])

@@ -168,7 +168,7 @@ class _Search:
             formula = fit_formula(y[seen], x[seen]) if np.ptp(y[seen]) * np.ptp(x[seen]) else None
             if formula:
                 return Link(channel, step, formula)
-            if curved is None and n_distinct >= 10 and seen.mean() > 0.5:
+            if curved is None and n_distinct >= 10 and seen.mean() > 0.5 and len(distinct) > 1:
                 curved = channel if names[channel] is None else names[channel]
         if curved is not None:
             raise NotInvertible(

@@ -63,9 +63,9 @@ target_channel : int, str or list, optional
         start = "zeros" if self.normalize else "glorot_uniform"
         return keras.layers.Dense(n_outputs or self._n_outputs, kernel_initializer=start)(features)
 
-    def _chances(self, windows: Windows, timeline: Timeline) -> np.ndarray | None:
-        """How often to draw each row in training; None passes over all rows alike."""
-        return None
+    def _refine(self, task: Task, timeline: Timeline) -> Task:
+        """The task as this architecture trains on it, given which rows follow which."""
+        return task
 
     def _task(self, windows: Windows, y: Any, reset: bool) -> Task:
         values = read_numeric_target(self, windows, y)
@@ -91,7 +91,7 @@ target_channel : int, str or list, optional
         leads = [link.lead for link in self._links if link] or steps_of(y)
         shared = values[0].size - 1 if leads is None else int(np.ptp(leads))
         hold_out = partial(self._latest_rows, timeline, shared)
-        return Task(prepare, observed, hold_out, self._chances(windows, timeline))
+        return self._refine(Task(prepare, observed, hold_out), timeline)
 
     def _check_target_shape(self, shape: tuple[int, ...], windows: Windows, reset: bool) -> None:
         if self._each_step and (len(shape) not in (2, 3) or shape[1] != windows.size):

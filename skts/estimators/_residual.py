@@ -11,15 +11,15 @@ import numpy as np
 from .._fitting import check_count
 from ..data._timeline import Timeline
 from ..data._windows import Windows
-from ..networks._residual import N_MEMBERS, residual_members, weigh_members
-from ..training import MEMBERS, Batch, Examples
+from ..networks._residual import N_MEMBERS, residual_members
+from ..networks._vote import set_shares, vote
+from ..training import KEPT_VALUES, MEMBERS, Batch, Examples
 from ._base import Task
 from ._baseline import Baseline, Corrections, roughness_weights
 from ._parameters import layer_sizes, parameters
 from ._regressor import NeuralRegressor
 from ._shares import member_shares
 
-_KEPT_VALUES = 1 << 24
 _FIRST_STAGE = 0.4
 _LEAST_RECENT_ROWS = 20_000
 _HELD_HORIZONS = 1000
@@ -42,17 +42,25 @@ class ResidualRegressor(NeuralRegressor):
     recent steps, and a linear map. Targets share the members, and each target is forecast from
     its own past and from the channels that are not targets.
 
-    Training favours recent rows, and every series alike. By default it has two stages. The first
-    leaves out the end of each series, which then sets each member's share of the forecast; the
-    second goes on with all rows. With little data the shares stay near zero. Given `epochs`,
-    `max_steps`, `callbacks` or `early_stopping`, there is one stage and the shares are equal.
+    Training draws every series equally often, favouring recent rows, and rougher windows weigh
+    more. By default it has two stages. The first leaves out the end of each series, which then
+    sets each member's share of the forecast; the second goes on with all rows. With little data
+    the shares stay near zero. Given `epochs`, `max_steps`, `callbacks` or `early_stopping`, there
+    is one stage and the shares are equal; only then do `validation_fraction` and `patience`
+    apply. Training on from a fitted model keeps its shares.
 
-    If `y` is not the future of channels of `X`, the members regress on the flattened window.
+    If a column of `y` is not the future of a channel of `X`, or `normalize` is not "window",
+    there is no statistical forecast: the members regress on the flattened window.
+
+    With "adamw", `optimizer_params` add to a `weight_decay` of 0.15 and a `beta_2` of 0.99.
 
     Parameters
     ----------
     season : int
         The number of steps in a season. The window should hold several seasons.
+    cycle : int, optional
+        The number of steps in a longer cycle, such as the 168 hours of a week. The networks then
+        choose how far to follow the window's mean cycle. The window should hold about four.
     {shared}
 
     Attributes
@@ -73,17 +81,16 @@ class ResidualRegressor(NeuralRegressor):
     units: Any = (128, 128, 128)
     optimizer: Any = "adamw"
     season: int = 1
+    cycle: int | None = None
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         layer_sizes("units", self.units, 1)
         check_count("season", self.season)
+        check_count("cycle", self.cycle, least=2, also=[None])
 
-    def _get_compile_kwargs(self) -> dict[str, Any]:
-        kwargs = super()._get_compile_kwargs()
-        if self.optimizer == "adamw" and self.optimizer_params is None:
-            kwargs["optimizer"] = keras.optimizers.AdamW(weight_decay=0.15, beta_2=0.99)
-        return kwargs
+    def _default_optimizer_params(self) -> dict[str, Any]:
+        return {"weight_decay": 0.15, "beta_2": 0.99} if self.optimizer == "adamw" else {}
 
     def _suits_xla(self, model: keras.Model) -> bool:
         return False  # The work is in matrix products, so compiling costs more than it saves.
@@ -108,11 +115,13 @@ class ResidualRegressor(NeuralRegressor):
         self._inputs: Any
         self._targets: Any
         self._horizon, self._feature_shape = 0, (1, windows.size * windows.shape[2])
+        self.shares_ = np.full(N_MEMBERS, 1 / N_MEMBERS)
         plain = self._targets
         if plain.linked.all():
             leads = np.array([link.lead for link in self._links if link])
             self._horizon = horizon = int(leads.max())
-            self._inputs = baseline = Baseline.fit(windows, self._inputs, horizon, int(self.season))
+            periods = int(self.season), self.cycle and int(self.cycle)
+            self._inputs = baseline = Baseline.fit(windows, self._inputs, horizon, *periods)
             targets = np.searchsorted(baseline.targets, plain.channels)
             self._targets = Corrections(plain.links, plain.level, plain.scale, targets, leads)
             self._feature_shape = baseline(windows, slice(1)).x.shape[1:]
@@ -121,7 +130,8 @@ class ResidualRegressor(NeuralRegressor):
         sizes, dropout = layer_sizes("units", self.units), float(self.dropout)
         if self._horizon:
             inputs = keras.Input(self._feature_shape)
-            members = residual_members(inputs, sizes, dropout, self._horizon, self._inputs.n_oldest)
+            layout = self._inputs.n_oldest, self._inputs.rival
+            members = residual_members(inputs, sizes, dropout, self._horizon, *layout)
             places = self._targets.targets * self._horizon + self._targets.leads - 1
             if not np.array_equal(places, range(members.shape[2])):
                 members = keras.ops.take(members, places.tolist(), axis=2)
@@ -130,12 +140,9 @@ class ResidualRegressor(NeuralRegressor):
             flat = keras.layers.Reshape(self._feature_shape)(inputs)
             members = residual_members(flat, sizes, dropout, self._n_outputs, flat.shape[2] // 2)
         members = keras.layers.Identity(name=MEMBERS)(members)
-        return keras.Model(inputs, keras.ops.mean(members, axis=1))
+        return keras.Model(inputs, vote(members, [1 / N_MEMBERS] * N_MEMBERS))
 
-    def _task(self, windows: Windows, y: Any, reset: bool) -> Task:
-        task, timeline = super()._task(windows, y, reset), Timeline.of(windows, y)
-        if reset:
-            self.shares_ = np.full(N_MEMBERS, 1 / N_MEMBERS)
+    def _refine(self, task: Task, timeline: Timeline) -> Task:
         if not (self._horizon and timeline.ordered):
             return task
 
@@ -143,12 +150,19 @@ class ResidualRegressor(NeuralRegressor):
             x, targets, weights = task.prepare(rows)
             return x, targets, weights * roughness_weights(x)
 
-        lengths, age = timeline.lengths, timeline.series_left
+        lengths, left = timeline.lengths, timeline.series_left
+        starts, observed = np.cumsum(lengths) - lengths, np.zeros(len(left), bool)
+        observed[task.rows] = True
+        observed = observed[timeline.order]
+        # A series ends with its last observed target, one step after that row.
+        unreported = np.minimum.reduceat(np.where(observed, left, len(left)), starts) - 1
+        age = np.maximum(left - np.repeat(unreported, lengths), 0)
         n_series = len(lengths) * self._feature_shape[0]
-        chances = 1 / (age + max(self._horizon, _LEAST_RECENT_ROWS / n_series))
-        chances[age >= np.repeat(lengths - 3, lengths)] *= 1e-3  # These windows are nearly empty.
-        chances /= np.repeat(np.add.reduceat(chances, np.cumsum(lengths) - lengths), lengths)
-        held = np.minimum(-(-lengths // 4), self._horizon * max(1, _HELD_HORIZONS // n_series))
+        chances = observed / (age + max(self._horizon, _LEAST_RECENT_ROWS / n_series))
+        chances[left >= np.repeat(lengths - 3, lengths)] *= 1e-3  # These windows are nearly empty.
+        chances /= np.repeat(np.maximum(np.add.reduceat(chances, starts), 1e-300), lengths)
+        quarter = -((unreported - lengths) // 4)
+        held = np.minimum(quarter, self._horizon * max(1, _HELD_HORIZONS // n_series))
         margins = timeline.per_row(age - np.repeat(held, lengths))
         return _DatedTask(prepare, task.rows, task.hold_out, timeline.per_row(chances), margins)
 
@@ -160,27 +174,29 @@ class ResidualRegressor(NeuralRegressor):
         x, y, weights = Examples(task.prepare, rows).load()
         margins, plan = task.margins[rows], self._plan(len(task.rows), False, False)
 
-        def stage(targets: np.ndarray, places: np.ndarray, share: float) -> None:
+        def stage(targets: np.ndarray, places: np.ndarray, start: int, end: int) -> None:
             examples = Examples(lambda at: (x[at], targets[at], weights[at]), places, draws[places])
-            part = replace(plan, steps=round(share * plan.steps), first_epoch=self.current_epoch)
+            part = replace(
+                plan, steps=end - start, first_step=start, first_epoch=self.current_epoch
+            )
             self._fit_keras_model(part, examples, None)
 
         early, late = np.flatnonzero(margins > 0), np.flatnonzero(margins <= 0)
-        self.shares_ = np.zeros(N_MEMBERS)
+        self.shares_, turn = np.zeros(N_MEMBERS), round(_FIRST_STAGE * plan.steps)
         if len(early) and len(late):
             hidden = self._targets.leads > margins[:, None]
-            stage(np.where(hidden, np.float32(np.nan), y), early, _FIRST_STAGE)
+            stage(np.where(hidden, np.float32(np.nan), y), early, 0, turn)
             held_out = x[late], y[late], weights[late] * draws[late]
             n_held = np.count_nonzero(task.margins[task.rows] <= 0) * x.shape[1]
             n_all = len(task.rows) * x.shape[1]
             self.shares_ = member_shares(self.model_, held_out, n_held, n_all, self._horizon)
-        stage(y, np.arange(len(rows)), 1 - _FIRST_STAGE)
-        weigh_members(self.model_, self.shares_.tolist())
+        stage(y, np.arange(len(rows)), turn, plan.steps)
+        set_shares(self.model_, self.shares_)
 
     def _thinned(self, task: Any) -> tuple[np.ndarray, np.ndarray]:
         """As many rows as can be kept prepared, and how often to draw each."""
         features = int(np.prod(self._feature_shape)) + self._n_outputs + 1
-        most = max(256, _KEPT_VALUES // max(features, self._size * self._n_channels // 2) - 1)
+        most = max(256, KEPT_VALUES // max(features, self._size * self._n_channels // 2) - 1)
         total = np.cumsum(task.chances[task.rows])
         draws = np.diff(np.floor(total * (most / total[-1])), prepend=0)
         return task.rows[draws > 0], draws[draws > 0]

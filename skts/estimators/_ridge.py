@@ -12,12 +12,12 @@ _SHARPNESS = 1, 50
 
 
 def calibrated_ridge(
-    features: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    features: np.ndarray, targets: np.ndarray, weights: np.ndarray, n_folds: int | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The kernel and bias of a softmax layer, from a ridge regression on one-hot `targets`.
 
-    Leave-one-out scores choose the penalty, and the factor that turns scores into logits.
-    `features` are overwritten.
+    Scores of left-out rows choose the penalty, and the factor that turns scores into logits. Rows
+    are left out one by one, or in `n_folds` runs. `features` are overwritten.
     """
     weights = np.maximum(weights, 1e-12 * (weights.max() or 1), dtype=np.float64)
     weights /= weights.mean()
@@ -35,7 +35,13 @@ def calibrated_ridge(
     values, vectors = eigh(features @ features.T + root * root.T, overwrite_a=True, driver="evd")
     inverse = 1 / (np.maximum(values, 0) + _PENALTIES[:, None])
     duals = vectors @ (inverse[:, :, None] * (vectors.T @ (root * (targets - prior))))
-    errors = duals / (inverse @ np.square(vectors, out=vectors).T)[:, :, None]
+    if n_folds is None:
+        errors = duals / (inverse @ np.square(vectors, out=vectors).T)[:, :, None]
+    else:
+        errors = np.empty_like(duals)
+        for fold in np.array_split(np.arange(len(targets)), min(n_folds, len(targets))):
+            blocks = np.stack([(vectors[fold] * row) @ vectors[fold].T for row in inverse])
+            errors[:, fold] = np.linalg.solve(blocks, duals[:, fold])
     best = np.square(errors).sum(axis=(1, 2)).argmin()
 
     factor = _sharpness(targets - errors[best] / root, targets, weights)

@@ -60,8 +60,11 @@ class InputScaler:
         return cls(mean, np.where(std > 0, std, 1.0), chosen, padded, **options)
 
     def __call__(self, windows: Windows, rows: Any) -> Scaled:
-        raw = windows.gather(rows)
-        incomplete = bool(np.isnan(raw.min()))
+        return self.scale(windows.gather(rows))
+
+    def scale(self, raw: np.ndarray) -> Scaled:
+        """Scale gathered windows, which are overwritten."""
+        size, incomplete = raw.shape[1], bool(np.isnan(raw.min()))
         if incomplete:
             fill_gaps(raw, backward=False)
         # Reductions over time are several times faster with time as the last axis.
@@ -74,13 +77,13 @@ class InputScaler:
             missing = np.isnan(work)
             start = missing.argmin(axis=2)
             first = np.nan_to_num(np.take_along_axis(work, start[:, :, None], axis=2)[:, :, 0])
-            absent = np.where(missing[:, :, -1], windows.size, start)
+            absent = np.where(missing[:, :, -1], size, start)
             np.copyto(work, first[:, :, None], where=missing)
         spread = np.broadcast_to(self.std, level.shape)
         if self.relative.any():
             drift, own = self._drift_and_spread(work, absent, first)
             own = np.where(own > 1e-13 * np.abs(level), own, 0.0)
-            own = np.where(windows.size - absent >= min(2, windows.size), own, np.nan)
+            own = np.where(size - absent >= min(2, size), own, np.nan)
             spread = np.where(self.relative, own, self.std)
             if self.on_mean:
                 work -= (drift * self.relative)[:, :, None]

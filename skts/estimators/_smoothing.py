@@ -1,6 +1,6 @@
 """A statistical forecast from each window alone: a seasonal profile, a drift and a level.
 
-Every function takes windows as `(rows, steps)`, with NaN only before a series starts.
+Windows are `(rows, steps)`. Once filled, they have NaN only before a series starts.
 """
 
 from __future__ import annotations
@@ -10,11 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..data._windows import fill_gaps
+
 _TINY = np.float32(1e-12)
 _CYCLE_DECAY = 0.8
 _RATES = np.array([0.02, 0.1, 0.2, 0.35, 0.55, 0.75, 1.0], np.float32)
 _SMOOTHED_STEPS, _LATEST_STEPS = 48, 7
 _NOISE_MARGIN = 1.3
+_FILLING_ROUNDS = 3
 
 
 class Smoothed(NamedTuple):
@@ -41,20 +44,62 @@ def smooth(x: np.ndarray, horizon: int, season: int) -> Smoothed:
     return Smoothed(forecast, (adjusted - level) * seen, profile, trend[:, -1:], rate)
 
 
+def repeat_cycle(x: np.ndarray, horizon: int, cycle: int) -> tuple[np.ndarray, ...]:
+    """Forecast the window's mean cycle, at the level of the last one; NaN where that is unknown.
+
+    Also gives how the last cycle departs from it, and how well the earlier ones foretold the last.
+    """
+    cycles = _folded(x, cycle)
+    seen = ~np.isnan(cycles)
+    total, count = np.where(seen, cycles, 0).sum(axis=1), seen.sum(axis=1, dtype=np.float32)
+    last, mean = cycles[:, -1], total / np.where(count > 0, count, np.nan)
+    shift = _mean(last - mean)
+    surprise = last - (total - last) / np.where(count > 1, count - 1, np.nan)
+    error = _mean(np.abs(surprise - _mean(surprise)), least=cycle // 7)
+    return mean[:, np.arange(horizon) % cycle] + shift, last - mean - shift, error
+
+
+def fill_seasonally(x: np.ndarray, missing: np.ndarray, season: int) -> None:
+    """In place, carry the last value into each gap along the season's shape.
+
+    That shape is measured on the filled windows, so a few rounds refine both.
+    """
+    rows = np.flatnonzero((missing[:, 1:] > missing[:, :-1]).any(axis=1))
+    if not len(rows):
+        return
+    observed, shape = np.where(missing[rows], np.nan, x[rows]), np.zeros(1, np.float32)
+    for _ in range(_FILLING_ROUNDS + 1 if season > 1 else 1):
+        filled = shape + fill_gaps((observed - shape)[:, :, None], backward=False)[:, :, 0]
+        shape = _profile(filled, season)[:, np.arange(-x.shape[1], 0) % season]
+    x[rows] = filled
+
+
 def changes(x: np.ndarray, season: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """One-step changes as `(rows, cycles, season)`, less their mean; the last cycle ends now.
 
     Also gives which of them are observed, and their mean at each place in the season.
     """
-    n_cycles = max(1, -(-(x.shape[1] - 1) // season))
-    steps = np.full((len(x), n_cycles * season), np.nan, np.float32)
-    steps[:, steps.shape[1] - x.shape[1] + 1 :] = np.diff(x)
+    steps: np.ndarray = _folded(np.diff(x), season).reshape(len(x), -1)
     seen = ~np.isnan(steps)
     steps = np.where(seen, steps, 0)
     seen = seen.astype(np.float32)
     steps -= seen * (_total(steps) / np.maximum(_total(seen), 1))
-    steps, seen = (part.reshape(len(x), n_cycles, season) for part in (steps, seen))
+    steps, seen = (part.reshape(len(x), -1, season) for part in (steps, seen))
     return steps, seen, _cycle_mean(steps, seen, 1.0)
+
+
+def _folded(x: np.ndarray, period: int) -> np.ndarray:
+    """`x` as `(rows, periods, period)`, with NaN before its start."""
+    out = np.full((len(x), max(1, -(-x.shape[1] // period)) * period), np.nan, np.float32)
+    out[:, out.shape[1] - x.shape[1] :] = x
+    return out.reshape(len(x), -1, period)
+
+
+def _mean(x: np.ndarray, least: int = 0) -> np.ndarray:
+    """The mean of each row as a column, or NaN unless it has more than `least` values."""
+    seen = ~np.isnan(x)
+    count = seen.sum(axis=1, keepdims=True, dtype=np.float32)
+    return _total(np.where(seen, x, 0)) / np.where(count > least, count, np.nan)
 
 
 def _total(x: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:

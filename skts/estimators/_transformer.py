@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from .._fitting import check_count, check_share
-from ..networks._patches import Jitter
 from ..networks._transformer import OVERLAP, patch_stride, transformer_body
 from ._base import NeuralEstimator
 from ._classifier import NeuralClassifier
@@ -119,7 +118,7 @@ class TransformerClassifier(_Transformer, NeuralClassifier):
     _any_length = True
 
     def _body(self, x: Any) -> Any:
-        return super()._body(Jitter(patch_stride(self._patch_size()))(x))
+        return super()._body(self._jittered(x, patch_stride(self._patch_size())))
 
     def _default_batch_size(self, n_rows: int) -> int:
         return 32

@@ -10,13 +10,15 @@ from sklearn.preprocessing import OneHotEncoder
 
 from .. import estimators
 from ..data._columns import numbers_of
+from ..data._rows import Rows
 from ..data._windows import Windows
-from ..estimators._baseline import LONG_SEASONS
 from ..preprocessing import LogTransformer, Windower
 from ._history import History
+from ._season import longer_cycle
 
 _RARE_SHARE, _SPARSE_SHARE = 0.01, 0.25
-_MOST_SERIES = 2000
+_MOST_SERIES, _MOST_VALUES = 2000, 1 << 19
+_SEASONS_SEARCHED = 200
 _CLEAR_GAIN = 0.02
 _MOST_CATEGORIES = 16
 
@@ -26,12 +28,12 @@ def default_pipeline(
 ) -> Pipeline:
     """An unfitted pipeline that predicts `reach` steps, for forecasts of `horizon` steps."""
     values, rows = numbers_of(history.panel[targets]), history.rows
-    seasons = LONG_SEASONS if np.median(rows.lengths) >= 24 * season else 8
-    size = min(max(seasons * season, 6 * horizon, 32), int(rows.lengths.max()))
+    cycle = longer_cycle(_ends(values, rows, _SEASONS_SEARCHED * season), season)
+    size = min(max(4 * (cycle or 0), 8 * season, 6 * horizon, 32), int(rows.lengths.max()))
     zeros = (values == 0).sum(axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
-    positive = ~(values < 0).any(axis=0) & (zeros <= _RARE_SHARE)
-    lasts, lengths = (part[:: -(-len(part) // _MOST_SERIES)] for part in (rows.lasts, rows.lengths))
-    ends = Windows(values, lasts, lengths, size).resized(size).gather(slice(None))
+    least, most = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+    positive = (least >= 0) & (least < most) & (zeros <= _RARE_SHARE)
+    ends = _ends(values, rows, size)
     logged = [
         name
         for place, name in enumerate(targets)
@@ -40,9 +42,17 @@ def default_pipeline(
     # Absolute error aims at the median, which is zero for sparse counts; squared error at the mean.
     loss = "mse" if zeros.mean() > _SPARSE_SHARE else "mae"
     log = [LogTransformer(columns=logged)] if logged else []
-    regressor = estimators.ResidualRegressor(season=season, loss=loss)
+    regressor = estimators.ResidualRegressor(season=season, cycle=cycle, loss=loss)
     encode = [_text_encoder()] if _text_columns(history.panel) else []
     return make_pipeline(*encode, *log, Windower(size), regressor)
+
+
+def _ends(values: np.ndarray, rows: Rows, size: int) -> np.ndarray:
+    """The last steps of an even sample of the series, as `(series, steps, targets)`."""
+    size = min(size, int(rows.lengths.max()))
+    most = np.clip(_MOST_VALUES // (size * values.shape[1]), 1, _MOST_SERIES)
+    lasts, lengths = (part[:: -(-len(part) // most)] for part in (rows.lasts, rows.lengths))
+    return Windows(values, lasts, lengths, size).resized(size).gather(slice(None))
 
 
 def _text_columns(X: pd.DataFrame) -> list:

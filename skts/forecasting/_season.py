@@ -1,4 +1,4 @@
-"""Inferring the number of steps in a season."""
+"""Inferring the number of steps in a season, and in a longer cycle."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from ._history import History
 
 _LONGEST, _MOST_SERIES = 2048, 256
 _LEAST_CORRELATION = 0.2
+_MOST_SEASONS, _LEAST_DIP = 7, 0.02
 
 
 def infer_season(history: History, targets: list) -> int:
@@ -28,6 +29,28 @@ def infer_season(history: History, targets: list) -> int:
         cycle / days for cycle in (1, 7, 365.25, 1 / 24, 1 / 1440) if 1.9 < cycle / days < 361
     ]
     return round(fitting[0]) if fitting else 1
+
+
+def longer_cycle(x: np.ndarray, season: int) -> int | None:
+    """The steps in a cycle of a few seasons, as a week is of days, if `x` clearly has one.
+
+    `x` is `(series, steps, targets)`. Values a whole cycle apart differ less than those that are
+    a season more, or a season less, apart.
+    """
+    lags = season * np.arange(1, min(_MOST_SEASONS + 1, x.shape[1] // (2 * season)) + 1)
+    if season == 1 or len(lags) < 3:
+        return None
+    latest = x[:, lags[-1] :]
+    apart = np.stack([np.abs(latest - x[:, lags[-1] - lag : -lag]) for lag in lags])
+    seen = ~np.isnan(apart).any(axis=0)
+    total, count = apart.sum(axis=2, where=seen), seen.sum(axis=1)
+    usable = (total > 0).all(axis=0)
+    if not usable.any():
+        return None
+    logs = np.average(np.log(total[:, usable]), axis=1, weights=count[usable])
+    dips = np.diff(logs, 2) / 2
+    clear = dips.max() > _LEAST_DIP + 3 / np.sqrt(count[usable].sum())
+    return int(lags[1 + dips.argmax()]) if clear else None
 
 
 def _strongest_period(history: History, targets: list) -> int:

@@ -95,7 +95,7 @@ def mase(y_true: ArrayLike, y_pred: ArrayLike, y_train: ArrayLike, *, season: in
             f"y_train must have y_true's {errors.shape[1]} column(s); got {scales.shape[1]}."
         )
     if isinstance(index, pd.MultiIndex) and _is_panel(y_train):
-        absent = errors.index[~errors.index.isin(scales.index)].tolist()
+        absent = errors.index[scales.index.get_indexer(errors.index) < 0].tolist()
         if absent:
             raise ValueError(f"y_train must hold every series of y_true; it lacks {absent[:5]}.")
         scales = scales.reindex(errors.index)
@@ -149,17 +149,17 @@ def _is_panel(data: Any) -> bool:
 
 def _by_series(values: np.ndarray, index: pd.Index | None) -> Any:
     """Group the rows by their series. Without a ``(series, time)`` index there is one."""
-    if isinstance(index, pd.MultiIndex):
-        series = pd.Categorical.from_codes(index.codes[0], index.levels[0].tolist())
-    else:
-        series = np.zeros(len(values), dtype=int)
-    return pd.DataFrame(values).groupby(series, observed=True)
+    series = index.codes[0] if isinstance(index, pd.MultiIndex) else np.zeros(len(values), np.int8)
+    return pd.DataFrame(values, copy=False).groupby(series)
 
 
 def _series_means(values: np.ndarray, index: pd.Index | None) -> pd.DataFrame:
     """Return the mean of each column in each series, skipping NaN."""
     means = _by_series(values, index).mean()
-    return means.set_axis(means.index.tolist())
+    if not isinstance(index, pd.MultiIndex):
+        return means
+    means = means.loc[0:]  # The code -1 is for rows without a series.
+    return means.set_axis(index.levels[0].take(means.index))
 
 
 def _naive_errors(y_train: Any, season: int) -> pd.DataFrame:

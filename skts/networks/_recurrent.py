@@ -9,6 +9,7 @@ from typing import Any
 from keras import layers, ops
 
 from ._dense import with_dropout
+from ._patches import split_padding
 
 # cuDNN takes neither XLA nor padding at the start.
 CELLS: dict[str, Any] = {
@@ -22,9 +23,8 @@ def recurrent_body(
     x: Any, cell: str, units: Sequence[int], dropout: float, return_sequences: bool = False
 ) -> Any:
     """A recurrent layer of each size in `units`. Steps that are wholly NaN are masked."""
-    missing = ops.isnan(x)
-    mask = ops.logical_not(ops.all(missing, axis=-1))
-    x = ops.where(missing, 0.0, x)
+    x, present = split_padding(x)
+    mask = ops.cast(present[:, :, 0], "bool")
     for depth, size in enumerate(units, 1):
         layer = CELLS[cell](size, return_sequences=return_sequences or depth < len(units))
         layer.supports_masking = True  # Keras 3.16 applies the mask, but warns without this.

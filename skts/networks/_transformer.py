@@ -59,7 +59,8 @@ def transformer_body(
 
 
 def _normalized(tokens: Any) -> Any:
-    return layers.LayerNormalization()(tokens)
+    """With no weights of its own, which the dense layer after it would only repeat."""
+    return layers.LayerNormalization(center=False, scale=False)(tokens)
 
 
 @keras.saving.register_keras_serializable(package="skts")

@@ -1,6 +1,6 @@
 """The one training loop, its batches, and the reuse of compiled steps."""
 
-from ._batches import Batch, Examples
+from ._batches import KEPT_VALUES, Batch, Examples
 from ._callbacks import copy_callbacks, watches_validation
 from ._engine import MEMBERS, read_state, weighted_loss, write_state
 from ._loop import DivergenceError, Network, Plan
@@ -9,6 +9,7 @@ from ._reuse import fingerprint
 from ._seeding import seeded
 
 __all__ = [
+    "KEPT_VALUES",
     "MEMBERS",
     "Batch",
     "DivergenceError",

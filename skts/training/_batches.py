@@ -13,7 +13,8 @@ Batch = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 _CHUNK_VALUES = 1 << 20
 _LONGEST_CHUNK = 128
-_KEPT_VALUES = 1 << 24
+KEPT_VALUES = 1 << 24
+"""Rows of up to this many values in all are prepared once, not for each batch."""
 
 
 @dataclass
@@ -64,8 +65,9 @@ class Batches:
         self.length = int(np.clip(_CHUNK_VALUES // (row_values * self._size), 1, _LONGEST_CHUNK))
         self._chunk = [np.zeros((self.length, self._size, *shape), np.float32) for shape in shapes]
         self.shapes = self._chunk[0].shape, self._chunk[1].shape
-        revisited = steps * self._size >= len(examples)
-        small = len(examples) * row_values <= _KEPT_VALUES
+        self._pass = min(steps * self._size, len(examples))
+        revisited = self._pass == len(examples)
+        small = len(examples) * row_values <= KEPT_VALUES
         self._kept = examples.load() if revisited and small else None
         self._cumulative = None if examples.chances is None else np.cumsum(examples.chances)
         self._pending = np.empty((0, self._size), np.int64)
@@ -90,7 +92,10 @@ class Batches:
             points = self._rng.random((n, self._size)) * self._cumulative[-1]
             return np.searchsorted(self._cumulative, points, side="right")
         while len(self._pending) < n:
-            order = self._rng.permutation(len(self._examples))
+            if self._pass == len(self._examples):
+                order = self._rng.permutation(self._pass)
+            else:  # Training ends within the first pass, so the other rows need no place in it.
+                order = self._rng.choice(len(self._examples), self._pass, replace=False)
             order = np.append(order, np.full(-len(order) % self._size, -1))
             self._pending = np.concatenate([self._pending, order.reshape(-1, self._size)])
         places, self._pending = self._pending[:n], self._pending[n:]

@@ -11,6 +11,7 @@ import numpy as np
 
 from ._batches import Batches, Examples
 from ._callbacks import sets_rate, watches_batches
+from ._compiled import count_model
 from ._engine import Engine, read_state, weighted_loss, write_state
 from ._predictor import Predictor
 from ._reuse import Stock, fingerprint
@@ -26,7 +27,10 @@ class DivergenceError(ValueError):
 
 @dataclass
 class Plan:
-    """How long and how fast to train. With `patience`, the best epoch's weights are kept."""
+    """How long and how fast to train. With `patience`, the best epoch's weights are kept.
+
+    The stages of one fit share a progress `bar`, on which each starts at its `first_step`.
+    """
 
     steps: int
     steps_per_epoch: int
@@ -37,7 +41,8 @@ class Plan:
     seed: int
     chunk_size: Callable[[tuple[int, ...]], int]
     first_epoch: int = 0
-    verbose: int = 0
+    first_step: int = 0
+    bar: keras.utils.Progbar | None = None
     callbacks: list = field(default_factory=list)
 
     def factors(self, start: int, n: int) -> np.ndarray:
@@ -54,6 +59,7 @@ class Network:
     """
 
     def __init__(self, build: Callable[[], keras.Model], suits_xla: Callable[[Any], bool]):
+        count_model()
         self.model, self._build = build(), build
         self._jit = suits_xla(self.model)
         self._graph_key = fingerprint(self.model)
@@ -106,15 +112,12 @@ class _Run:
             plan.callbacks,
             add_history=bool(plan.callbacks),
             model=self.model,
-            verbose=plan.verbose,
+            verbose=int(plan.bar is not None),
             epochs=plan.first_epoch + self.epochs,
             steps=plan.steps_per_epoch,
         )
         self.per_batch = any(map(watches_batches, plan.callbacks))
         self.decay = plan.decay and not any(map(sets_rate, plan.callbacks))
-        self.bar = (
-            keras.utils.Progbar(plan.steps, stateful_metrics=["loss"]) if plan.verbose else None
-        )
         self.losses, self.counts = np.zeros(plan.steps), np.zeros(plan.steps)
         self.done = 0
 
@@ -134,8 +137,7 @@ class _Run:
                 best = logs["val_loss"], epoch, model.get_weights()
             if model.stop_training or (best and epoch - best[1] >= (plan.patience or 0)):
                 break
-        if self.bar:
-            self.bar.update(self.done, [("loss", logs["loss"])], finalize=True)
+        self._show(logs["loss"], ended=True)
         recent = np.median(self.losses[: self.done][-max(plan.steps_per_epoch, 16) :])
         if recent > _EXPLOSION * max(self.losses[0], 1):
             raise _diverged(plan, f"the loss rose from {self.losses[0]:.3g} to {recent:.3g}")
@@ -189,8 +191,14 @@ class _Run:
         self.done += n
         if not np.isfinite(self.losses[span]).all():
             raise _diverged(plan, f"the loss was not finite within {self.done} steps")
-        if self.bar and self.done < plan.steps:
-            self.bar.update(self.done, [("loss", self.losses[span].mean())])
+        if self.done < plan.steps:
+            self._show(self.losses[span].mean())
+
+    def _show(self, loss: float, ended: bool = False) -> None:
+        plan = self.plan
+        if plan.bar:
+            last = ended and plan.first_step + plan.steps == plan.bar.target
+            plan.bar.update(plan.first_step + self.done, [("loss", loss)], finalize=last)
 
     def _validate(self) -> float:
         assert self.validation is not None

@@ -33,6 +33,8 @@ def models(body):
         else:
             steps = skts.LogTransformer(), skts.MinMaxScaler(), skts.Windower(6)
             yield name, make_pipeline(*steps, model).fit(*xy), xy
+    steps = skts.Windower(12), network("ResidualRegressor", season=2, cycle=4)
+    yield "cycle", make_pipeline(*steps).fit(*xy), xy
     steps = skts.CalendarFeatures(), skts.StandardScaler(), skts.Windower(5, flatten=True)
     search = GridSearchCV(make_pipeline(*steps, Ridge()), {}, cv=skts.SeriesTimeSplit(2))
     yield "search", search.fit(*xy), xy
