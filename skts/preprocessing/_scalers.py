@@ -21,6 +21,13 @@ def _numeric(table: Any) -> Any:
     return table
 
 
+def _step_weights(X: Any, weights: Any) -> Any:
+    """The weight of each row of `table_of(X)`: a sequence's weight goes to all its steps."""
+    if weights is None or isinstance(X, Windows | pd.Series) or table_of(X) is X:
+        return weights
+    return np.repeat(weights, [len(sequence) for sequence in X])
+
+
 class _Scaler(Transformer):
     def transform(self, X: Any) -> Any:
         """Scale each channel."""
@@ -49,7 +56,7 @@ class MinMaxScaler(_Scaler, preprocessing.MinMaxScaler):
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the range of each channel."""
-        return super().fit(X, y)
+        return super().fit(_numeric(table_of(X)), y)
 
     @atomic
     def partial_fit(self, X: Any, y: Any = None) -> Self:
@@ -73,12 +80,9 @@ class StandardScaler(_Scaler, preprocessing.StandardScaler):
     @atomic
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the mean and deviation of each channel."""
-        return super().fit(X, y, sample_weight)
+        return super().fit(_numeric(table_of(X)), y, _step_weights(X, sample_weight))
 
     @atomic
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Update the mean and deviation of each channel with more rows."""
-        table = table_of(X)
-        if sample_weight is not None and table is not X and not isinstance(X, Windows | pd.Series):
-            sample_weight = np.repeat(sample_weight, [len(sequence) for sequence in X])
-        return super().partial_fit(_numeric(table), y, sample_weight)
+        return super().partial_fit(_numeric(table_of(X)), y, _step_weights(X, sample_weight))
