@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, settings
 
 import skts
 
+LONG = {"test_docs", "test_examples", "test_saving", "test_search"}
+
 settings.register_profile(
     "quick",
     max_examples=40,
@@ -14,6 +16,11 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("quick")
+
+
+def pytest_collection_modifyitems(items):
+    # The longest tests go first, so that no worker is left alone with one at the end.
+    items.sort(key=lambda item: item.path.stem not in LONG)
 
 
 def pytest_collection_finish():

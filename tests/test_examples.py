@@ -11,6 +11,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import skts
+from skts.estimators._bridge import Bridge
 
 matplotlib.use("Agg")
 EXAMPLES = Path(__file__).parents[1] / "docs" / "examples"
@@ -61,7 +62,8 @@ def test_a_missing_file_gives_its_origin(run, tmp_path):
         run("air_quality", tmp_path)
 
 
-def test_several_series(study, tmp_path):
+def test_several_series(study, tmp_path, monkeypatch):
+    monkeypatch.setattr(Bridge, "_suits_xla", lambda *_: False)  # Many networks, two steps each.
     stems = "daily-minimum-temperatures-in-me", "monthly-production-of-gas-in-aus"
     files = {
         f"tsdl/{stem}-{part}.csv": (pd.DataFrame(RNG.uniform(1, 9, (30, 2))), {"header": False})
