@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import tensorflow as tf
 from keras import layers, ops
 
 from ._dense import with_dropout
@@ -22,11 +23,37 @@ CELLS: dict[str, Any] = {
 def recurrent_body(
     x: Any, cell: str, units: Sequence[int], dropout: float, return_sequences: bool = False
 ) -> Any:
-    """A recurrent layer of each size in `units`. Steps that are wholly NaN are masked."""
+    """A recurrent layer of each size in `units`. Steps of NaN before a sequence are masked."""
     x, present = split_padding(x)
     mask = ops.cast(present[:, :, 0], "bool")
     for depth, size in enumerate(units, 1):
         layer = CELLS[cell](size, return_sequences=return_sequences or depth < len(units))
         layer.supports_masking = True  # Keras 3.16 applies the mask, but warns without this.
+        # Set on the instance, so that an exported model has stock layers with the same results.
+        layer.inner_loop = partial(_loop, layer.cell, layer.return_sequences)
         x = with_dropout(layer(x, mask=mask), dropout)
     return x
+
+
+def _loop(
+    cell: Any, each_step: bool, sequences: Any, initial_state: list, mask: Any, training: Any
+) -> tuple[Any, Any, list]:
+    """Keras's loop over steps, for padding that comes first: it holds the states at zero.
+
+    Under XLA that product is cheaper than Keras's choice between the old and the new states.
+    """
+    x, count = tf.transpose(sequences, (1, 0, 2)), ops.shape(sequences)[1]
+    present = tf.cast(tf.transpose(mask)[:, :, None], x.dtype)
+
+    def step(t: Any, states: list, kept: list) -> tuple[Any, list, list]:
+        _, states = cell(tf.gather(x, t), states, training=training)
+        keep = tf.gather(present, t)
+        states = [state * keep for state in states]
+        return t + 1, states, [outputs.write(t, states[0]) for outputs in kept]
+
+    kept = [tf.TensorArray(x.dtype, count, element_shape=initial_state[0].shape)] * each_step
+    _, states, kept = tf.while_loop(
+        lambda t, *_: t < count, step, (0, initial_state, kept), maximum_iterations=count
+    )
+    outputs = kept[0].stack() if each_step else states[0][None]
+    return states[0], tf.transpose(outputs, (1, 0, 2)), states
