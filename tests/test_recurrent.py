@@ -14,6 +14,7 @@ def output_and_gradients(model, x):
     return [output, *tape.gradient(loss, model.trainable_variables)]
 
 
+@pytest.mark.filterwarnings("ignore:Layer .* was passed an input with a mask")
 @pytest.mark.parametrize("each_step", [False, True])
 @pytest.mark.parametrize("cell", CELLS)
 def test_our_loop_equals_the_stock_layers_of_an_export_on_padded_sequences(cell, each_step):

@@ -88,6 +88,13 @@ def test_one_layer_size_gives_a_network_that_is_not_linear():
     assert pipe.fit(X[:1300], y[:1300]).score(X[1300:], y[1300:]) > 0.7
 
 
+def test_the_last_rows_of_a_call_are_rounded_like_the_others():
+    X = np.random.default_rng(0).normal(size=(40, 10))
+    model = skts.ResidualRegressor(units=8, max_steps=12, random_state=0).fit(X, X[:, 0])
+    for n_rows in range(2, 40):
+        assert np.ptp(model.predict(np.tile(X[n_rows], (n_rows, 1)))) == 0
+
+
 def test_training_on_keeps_the_shares():
     X, y = skts.make_xy(skts.to_panel(np.random.default_rng(0).normal(size=48)), horizon=12)
     pipe = residual(16, warm_start=True)

@@ -15,6 +15,8 @@ from ._reuse import Stock
 
 _CHUNK_VALUES = 1 << 19
 _SMALL_CHUNK, _LARGEST_CHUNK = 32, 2048
+# Matrix products take rows in tiles of 4, 6 or 8, and round those left over in another way.
+_TILE_ROWS = 24
 _PREDICTORS = Stock(capacity=16)
 
 
@@ -49,8 +51,8 @@ class Predictor:
         for start in range(0, len(x), chunk):
             part = x[start : start + chunk]
             n = len(part)
-            if self._jit and n < chunk:
-                part = np.concatenate([part, np.zeros((chunk - n, *x.shape[1:]), x.dtype)])
+            if padding := chunk - n if self._jit else -n % _TILE_ROWS:
+                part = np.concatenate([part, np.zeros((padding, *x.shape[1:]), x.dtype)])
             outputs.append(function(part, *weights)[:n])
         return np.concatenate(outputs)
 
