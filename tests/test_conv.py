@@ -87,6 +87,16 @@ def test_few_samples_give_accurate_and_honest_probabilities():
     assert model.predict_proba(X).max(axis=1).mean() < 0.6
 
 
+@pytest.mark.parametrize("n_rows", [12, 13, 18])
+def test_classes_of_one_sample_are_learned(n_rows):
+    rng = np.random.default_rng(0)
+    shapes, y = rng.normal(size=(12, 32, 1)), np.arange(120) % 12
+    X = shapes[y] + 0.3 * rng.normal(size=(120, 32, 1))
+    model = classifier().fit(X[:n_rows], y[:n_rows])
+    assert model.score(X[24:], y[24:]) > 0.95
+    assert log_loss(y[24:], model.predict_proba(X[24:])) < 1
+
+
 def test_many_samples_are_solved_in_blocks(monkeypatch):
     sizes = []
 

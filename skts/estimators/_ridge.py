@@ -9,6 +9,7 @@ from scipy.special import log_softmax
 
 _PENALTIES = np.logspace(-4, 1, 11)
 _SHARPNESS = 1, 50
+_ONE_SHOT_PENALTY, _ONE_SHOT_SHARPNESS = 0.1, 3
 
 
 def calibrated_ridge(
@@ -17,7 +18,8 @@ def calibrated_ridge(
     """The kernel and bias of a softmax layer, from a ridge regression on one-hot `targets`.
 
     Scores of left-out rows choose the penalty, and the factor that turns scores into logits. Rows
-    are left out one by one, or in `n_folds` runs. `features` are overwritten.
+    are left out one by one, or in `n_folds` runs. If most rows are alone in their class, both are
+    fixed. `features` are overwritten.
     """
     weights = np.maximum(weights, 1e-12 * (weights.max() or 1), dtype=np.float64)
     weights /= weights.mean()
@@ -42,9 +44,16 @@ def calibrated_ridge(
         for fold in np.array_split(np.arange(len(targets)), min(n_folds, len(targets))):
             blocks = np.stack([(vectors[fold] * row) @ vectors[fold].T for row in inverse])
             errors[:, fold] = np.linalg.solve(blocks, duals[:, fold])
-    best = np.square(errors).sum(axis=(1, 2)).argmin()
 
-    factor = _sharpness(targets - errors[best] / root, targets, weights)
+    # The only row of a class is always wrong when left out, so it says nothing about either choice.
+    labels = targets.argmax(axis=1)
+    fair = np.bincount(labels)[labels] > 1
+    if fair.mean() >= 0.5:
+        best = np.square(errors[:, fair]).sum(axis=(1, 2)).argmin()
+        factor = _sharpness((targets - errors[best] / root)[fair], targets[fair], weights[fair])
+    else:
+        best = np.abs(_PENALTIES - _ONE_SHOT_PENALTY).argmin()
+        factor = _ONE_SHOT_SHARPNESS * np.log(targets.shape[1])
     kernel = scale[:, None] * (features.T @ duals[best].astype(features.dtype))
     return factor * kernel, factor * (prior - mean @ kernel)
 
