@@ -11,7 +11,9 @@ import pandas as pd
 from ._clocks import Calendar
 from ._columns import require_columns
 from ._grid import Grid
-from ._parse import BadValue, parse_channel, parse_times, plain
+from ._parse import BadValue, plain
+from ._parse_numbers import parse_channel
+from ._parse_times import parse_times
 from ._rows import CALENDAR, Rows, consecutive, has_time_index, is_time, spans
 
 MAX_ADDED_ROWS = 1_000_000
