@@ -155,6 +155,12 @@ def test_ts_with_numeric_targets_or_no_labels(load):
     assert X.shape == (1, 2, 2) and y is None
 
 
+def test_unlabelled_rows_may_end_in_a_colon(load):
+    X, y = load("a.ts", "@classLabel false\n@data\n1,2:3,4:\n5,6:7,8: \n")
+    assert X.tolist() == [[[1, 3], [2, 4]], [[5, 7], [6, 8]]]
+    assert y is None
+
+
 def test_every_cut_within_the_last_case_is_refused(load):
     for end in range(TS.index("7,") + 1, len(TS) - 1):
         with pytest.raises(ValueError, match=r"a\.ts: line 8: .*truncated"):

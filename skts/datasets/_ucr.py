@@ -118,7 +118,8 @@ def _parse_ts(lines: _Lines) -> _Cases:
     cases, labels = [], []
     for number, line in lines:
         with _located(f"line {number}"):
-            fields = line.split(":")
+            # aeon ends a row with the colon that would come before its label.
+            fields = (line if labelled else line.rstrip().removesuffix(":")).split(":")
             if labelled:
                 labels.append(_check_label(fields.pop().strip(), len(fields), classes))
             n_channels = n_channels or len(fields)
