@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import clone, preprocessing
+from sklearn import clone, config_context, preprocessing
 from sklearn.pipeline import make_pipeline
 
 import skts
@@ -94,3 +94,16 @@ def test_calendar_features_use_local_time_in_any_order():
 def test_calendar_features_need_dates():
     with pytest.raises(ValueError, match="datetimes or periods"):
         skts.CalendarFeatures().fit(skts.to_panel([1.0, 2.0]))
+
+
+@pytest.mark.parametrize("step", [*TRANSFORMERS, skts.Windower(2), skts.CalendarFeatures()])
+def test_polars_output_is_refused_by_name(step):
+    panel = pd.DataFrame({"x": np.arange(9.0)}, pd.date_range("2024-01-01", periods=9))
+    message = f"{type(step).__name__} cannot give 'polars' output"
+    with pytest.raises(ValueError, match=message):
+        make_pipeline(clone(step)).set_output(transform="polars")
+    fitted = clone(step).fit(panel)
+    with config_context(transform_output="polars"):
+        with pytest.raises(ValueError, match=message):
+            fitted.transform(panel)
+        assert len(fitted.set_output(transform="pandas").transform(panel)) == len(panel)

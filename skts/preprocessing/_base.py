@@ -24,17 +24,30 @@ class Transformer(Versioned, TransformerMixin, auto_wrap_output_keys=None):  # t
         super().__init_subclass__(auto_wrap_output_keys=None)
 
     def set_output(self, *, transform: str | None = None) -> Self:
-        """Choose what a 2-D array becomes. Frames, windows and 3-D arrays keep their kind."""
+        """Choose what a 2-D array becomes. Frames, windows and 3-D arrays keep their kind.
+
+        `"polars"` is refused, because a polars frame cannot hold a panel's index.
+        """
         if transform is not None:
+            self._check_output(transform)
             self._sklearn_output_config = {"transform": transform}
         return self
 
-    def _wants_frame(self) -> bool:
+    def _check_output(self, kind: str | None = None) -> str:
+        """The kind of output asked of this step, or else of scikit-learn, if it can be given."""
         chosen = getattr(self, "_sklearn_output_config", {})
-        return chosen.get("transform", get_config()["transform_output"]) == "pandas"
+        kind = kind or chosen.get("transform", get_config()["transform_output"])
+        if kind not in ("default", "pandas"):
+            raise ValueError(
+                f"{type(self).__name__} cannot give {kind!r} output, because series and time "
+                'live in a pandas index. Use set_output(transform="pandas"), or '
+                'sklearn.config_context(transform_output="pandas"), and convert the final result.'
+            )
+        return kind
 
     def _by_channel(self, X: Any, change: Callable[[Any], Any]) -> Any:
         """Apply `change` to the table of `X`'s channels, and return the same kind as `X`."""
+        output = self._check_output()
         table = table_of(X, lazy=True)
         out = change(table)
         if isinstance(X, Windows):
@@ -48,11 +61,12 @@ class Transformer(Versioned, TransformerMixin, auto_wrap_output_keys=None):  # t
             return pd.DataFrame(out, table.index, table.columns, copy=False).__finalize__(table)
         if table is not X:
             return np.asarray(out).reshape(np.shape(X))
-        if self._wants_frame() and isinstance(out, np.ndarray):
+        if output == "pandas" and isinstance(out, np.ndarray):
             return pd.DataFrame(out, columns=self.get_feature_names_out(), copy=False)
         return out
 
     def _remember_columns(self, names: Any, count: int) -> None:
+        self._check_output()
         self.n_features_in_ = count
         self._columns = None if names is None else list(names)
         self.__dict__.pop("feature_names_in_", None)
@@ -60,6 +74,7 @@ class Transformer(Versioned, TransformerMixin, auto_wrap_output_keys=None):  # t
             self.feature_names_in_ = np.array(self._columns, dtype=object)
 
     def _check_columns(self, names: Any, count: int) -> None:
+        self._check_output()
         if names is not None and self._columns is not None:
             require_same_columns(self._columns, names)
         if count != self.n_features_in_:
