@@ -48,12 +48,41 @@ def test_quickstart_on_a_users_file(run, tmp_path, capsys):
     names = run("quickstart", tmp_path / "mine.csv", "--target", "usd")
     assert "predicts the same: True" in capsys.readouterr().out
     assert "NA" in names["panel"].index
-    assert (tmp_path / "out" / "predictions.png").exists()
+    forecast = pd.read_csv(tmp_path / "out" / "forecast.csv", keep_default_na=False)
+    assert forecast.columns[:3].tolist() == ["ticker", "date", "usd"]
+    assert set(forecast.ticker) == set(prices.ticker)
+    assert (tmp_path / "out" / "forecast.png").exists()
 
 
-def test_quickstart_names_what_is_wrong_with_a_file(run, tmp_path):
-    skts.datasets.make_prices(3, 9).to_csv(tmp_path / "mine.csv", index=False, sep=";")
-    with pytest.raises(SystemExit, match=r"(?s)'ticker;date;close'.*comma-separated"):
+def test_quickstart_on_one_series_with_semicolons(run, tmp_path):
+    days = pd.date_range("2024-01-01", periods=63)
+    table = pd.DataFrame({"Day ": days[:60].strftime("%d.%m.%Y"), "Sales": 50 + RNG.random(60)})
+    table = table.assign(note=["n.a.", *range(59)])
+    table.to_csv(tmp_path / "mine.csv", index=False, sep=";", decimal=",")
+    names = run(
+        "quickstart", tmp_path / "mine.csv", "--time", "day", "--target", "sales", "--horizon", 3
+    )
+    assert names["X_train"].index.max() < names["X_test"].index.min()
+    forecast = pd.read_csv(tmp_path / "out" / "forecast.csv")
+    assert forecast.Day.tolist() == days[60:].astype(str).tolist()
+    assert forecast.Sales.between(49, 52).all()
+    assert (forecast.Sales_lo_80 < forecast.Sales_hi_80).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("day\tclose\n1\t5\n", r"no column 'date' among \['day', 'close'\].*--time"),
+        (
+            "date,close\n01/02/2024,5\n01/03/2024,6\n",
+            "--time-format '%d/%m/%Y' if it is 2024-02-01",
+        ),
+        ("date;close\n1;1,200\n2;1,300\n", "(?s)1200 or 1.2.*--decimal"),
+    ],
+)
+def test_quickstart_names_what_is_wrong_with_a_file(run, tmp_path, text, message):
+    (tmp_path / "mine.csv").write_text(text)
+    with pytest.raises(SystemExit, match=message):
         run("quickstart", tmp_path / "mine.csv")
 
 

@@ -1,80 +1,124 @@
-"""Forecast next week's price of companies that the model has never seen.
+"""Tune and save an LSTM, then forecast the next steps of one series or many, with bounds.
 
-With no argument it runs on generated prices. Give it a CSV file with one row for each series
-and time to run on your own.
+With no argument it runs on generated prices. To run on your own data, give it a UTF-8 file with
+a header, one row for each series and time, and commas, semicolons or tabs between the columns.
 """
 
 import argparse
+import csv
+import io
+import re
 import sys
 from pathlib import Path
 
 import joblib
 import numpy as np
 import pandas as pd
-from sklearn.metrics import mean_absolute_error
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import skts
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("csv", nargs="?", help="a comma-separated UTF-8 file with a header row")
-parser.add_argument("--series", default="ticker", help="the column that names each series")
-parser.add_argument("--time", default="date", help="the column of times")
-parser.add_argument("--target", default="close", help="the column to forecast")
-parser.add_argument("--time-format", help="for ambiguous dates, such as %%d/%%m/%%Y")
-parser.add_argument("--out", type=Path, default=Path("build/quickstart"), help="where to write")
+add = parser.add_argument
+add("csv", nargs="?", help="your file")
+add("--series", nargs="+", action="extend", help="the columns that tell the series apart, if any")
+add("--time", nargs="+", default=["date"], help="the column of times, or its parts: year month")
+add("--target", default="close", help="the column to forecast")
+add("--horizon", type=int, default=12, help="how many steps to forecast")
+add("--time-format", help="for dates that can be read in two ways, such as %%d/%%m/%%Y")
+add("--freq", default="infer", help="the step, such as D or 15min; None takes rows as steps")
+add("--fill", type=float, help="the value of an absent step: 0 for sales, nan for unknown")
+add("--decimal", choices=".,", help="the decimal mark, for numbers such as 1,200")
+add("--out", type=Path, default=Path("build/quickstart"), help="where to write")
 args = parser.parse_args()
 
+
+def read_panel():
+    """The file's target column, indexed by series and time."""
+    file = args.csv or io.StringIO(skts.datasets.make_prices(random_state=0).to_csv())
+    # Read as text, so that the ticker NA stays a name and 007 keeps its zeros.
+    options = {"dtype": str, "keep_default_na": False, "encoding": "utf-8-sig"}
+    table = pd.read_csv(file, sep=None, engine="python", skipinitialspace=True, **options)
+    table = table.rename(columns=str.strip)
+
+    def column(name):
+        found = [c for c in table if c == name] or [c for c in table if c.lower() == name.lower()]
+        if len(found) != 1:
+            raise ValueError(
+                f"There is no column {name!r} among {list(table)}. Put the header on the first "
+                "line, and name the columns with --series, --time and --target."
+            )
+        return found[0]
+
+    series = [column(c) for c in args.series or [c for c in table if c.lower() == "ticker"]]
+    time, target = [column(c) for c in args.time], column(args.target)
+    values = table[target].replace(["NA", "N/A", "n/a", "#N/A", "null", "NULL"], "")
+    if args.decimal:
+        values = values.str.replace(".,".replace(args.decimal, ""), "").str.replace(",", ".")
+    return skts.to_panel(
+        table[series + time].assign(**{target: values}),
+        series=series if len(series) > 1 else next(iter(series), None),
+        time=time if len(time) > 1 else time[0],
+        time_format=args.time_format,
+        freq=int(args.freq) if args.freq.isdigit() else None if args.freq == "None" else args.freq,
+        **({} if args.fill is None else {"fill": args.fill}),
+    )
+
+
 try:
-    if args.csv:
-        # Read as text, so that the ticker NA stays a name and 007 keeps its zeros.
-        missing = {args.target: ["NA", "N/A", "n/a", "#N/A", "null", "NULL"]}
-        prices = pd.read_csv(
-            args.csv, dtype=str, keep_default_na=False, na_values=missing, skipinitialspace=True
+    panel = read_panel()
+    target = panel.columns[0]
+    X, y = skts.make_xy(panel, target=target, horizon=1, dropna=False)
+
+    # Test on series that the model has never seen or, with too few of them, on the latest times.
+    keys = panel.index.names[:-1]
+    if keys and panel.groupby(keys).ngroups >= 4:
+        holdout, cv = (
+            skts.SeriesShuffleSplit(1, test_size=0.3, random_state=0),
+            skts.SeriesTimeSplit(2),
         )
     else:
-        prices = skts.datasets.make_prices(random_state=0)
-    panel = skts.to_panel(prices, series=args.series, time=args.time, time_format=args.time_format)
-    X, y = skts.make_xy(panel, target=args.target, horizon=1)
-    X = X[[args.target]]
-    train, test = next(skts.SeriesShuffleSplit(1, test_size=0.3, random_state=0).split(X))
-except (OSError, ValueError) as error:
-    sys.exit(
-        f"Cannot use {args.csv}: {error}\n"
-        "It must be comma-separated UTF-8, with the header on its first line, decimal points, "
-        "and the columns named by --series, --time and --target."
-    )
-X_train, y_train, X_test, y_test = X.iloc[train], y.iloc[train], X.iloc[test], y.iloc[test]
+        fifth = max(1, int(y.groupby(keys).size().min() if keys else len(y)) // 5)
+        holdout, cv = (skts.RollingOriginSplit(n, fifth, align="end") for n in (1, 2))
+    train, test = next(holdout.split(X, y))
+    X_train, y_train, X_test, y_test = X.iloc[train], y.iloc[train], X.iloc[test], y.iloc[test]
 
-pipe = make_pipeline(
-    skts.LogTransformer(),
-    skts.MinMaxScaler(),
-    skts.Windower(size=6),
-    skts.LSTMRegressor(units=32, random_state=0),
-)
-search = GridSearchCV(
-    pipe,
-    {"windower__size": [4, 8]},
-    cv=skts.SeriesTimeSplit(2),
-    scoring="neg_mean_absolute_error",
-    error_score="raise",
-).fit(X_train, y_train)
-predicted = search.predict(X_test)
+    pipe = make_pipeline(
+        skts.LogTransformer(),
+        skts.MinMaxScaler(),
+        skts.Windower(size=6),
+        skts.LSTMRegressor(units=32, random_state=0),
+    )
+    score = skts.metrics.neg_mae_scorer  # It skips the steps that have no value.
+    search = GridSearchCV(
+        pipe, {"windower__size": [4, 8]}, cv=cv, scoring=score, error_score="raise"
+    )
+    search.fit(X_train, y_train)
+
+    # Forecaster chooses a network of its own, and gives dates and bounds.
+    forecaster = skts.Forecaster(horizon=args.horizon, levels=(80, 95), random_state=0)
+    forecast = forecaster.fit(panel).forecast()
+except (OSError, ValueError, csv.Error) as error:
+    # Where the library names a parameter, name this script's option.
+    message = re.sub(r"\b(time_format|freq|fill|series)=", r"--\1 ", str(error))
+    message = re.sub("Give thousands=.*", "Give --decimal . or --decimal ,", message)
+    message = re.sub("(--)?time_format", "--time-format", message)
+    sys.exit(f"Cannot use {args.csv or 'the generated prices'}: {message}")
 
 baseline = make_pipeline(skts.Windower(size=6), skts.NaiveRegressor()).fit(X_train, y_train)
 print(f"Chosen: {search.best_params_}")
-print(f"Mean absolute error on {len(X_test.index.unique(args.series))} unseen series")
-print(f"  LSTM        {mean_absolute_error(y_test, predicted):.4f}")
-print(f"  last value  {mean_absolute_error(y_test, baseline.predict(X_test)):.4f}")
+print(f"Mean absolute error one step ahead, on {len(X_test):,} held-out rows")
+print(f"  LSTM        {-score(search, X_test, y_test):.4f}")
+print(f"  last value  {-score(baseline, X_test, y_test):.4f}")
 
 args.out.mkdir(parents=True, exist_ok=True)
 joblib.dump(search.best_estimator_, args.out / "model.joblib")
 reloaded = joblib.load(args.out / "model.joblib")
-print(
-    f"The reloaded model predicts the same: {np.array_equal(reloaded.predict(X_test), predicted)}"
-)
+same = np.array_equal(reloaded.predict(X_test), search.predict(X_test), equal_nan=True)
+print(f"The reloaded model predicts the same: {same}")
 
-ax = skts.plotting.plot_predictions(y_test, predicted, log=bool(y_test.min() > 0))
-ax.figure.savefig(args.out / "predictions.png", dpi=120)
-print(f"Wrote model.joblib and predictions.png to {args.out}")
+forecast.to_csv(args.out / "forecast.csv")
+recent = (panel.groupby(keys) if keys else panel).tail(8 * args.horizon)
+skts.plotting.plot_forecast(forecast, recent).figure.savefig(args.out / "forecast.png", dpi=120)
+print(f"Wrote model.joblib, forecast.csv and forecast.png to {args.out}")
