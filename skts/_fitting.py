@@ -9,8 +9,6 @@ from typing import Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-FORMAT_VERSION = 1
-
 
 def atomic(fit: F) -> F:
     """Leave the estimator as it was if `fit` fails. It must rebind attributes, not alter them."""
@@ -26,23 +24,6 @@ def atomic(fit: F) -> F:
             raise
 
     return cast(F, guarded)
-
-
-class Versioned:
-    """Stamps a pickle with the format version, and refuses one from a newer format."""
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**cast(dict, super().__getstate__()), "_skts_format": FORMAT_VERSION}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        version = state.pop("_skts_format")
-        if version > FORMAT_VERSION:
-            raise ValueError(
-                f"This {type(self).__name__} was saved in format version {version}, but this skts "
-                f"reads up to version {FORMAT_VERSION}. Upgrade skts to load it."
-            )
-        super().__setstate__(state)  # type: ignore[misc]
 
 
 def require(ok: Any, name: str, allowed: str, value: Any) -> None:

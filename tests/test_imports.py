@@ -13,6 +13,7 @@ import skts
 ROOT = Path(skts.__file__).parent
 LAYERS = [
     "_fitting",
+    "_saving",
     "data",
     "metrics",
     "preprocessing",

@@ -17,14 +17,34 @@ def as_names(names: Any) -> list:
     return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
 
 
-def require_columns(wanted: Iterable, existing: Iterable, role: str) -> None:
-    """Refuse a name that is not among the columns, listing those that are."""
+def find_columns(wanted: Iterable, existing: Iterable, role: str) -> list:
+    """The columns that the `wanted` names mean, whatever their letter case or surrounding spaces.
+
+    A name that fits no column, or several and none exactly, is refused.
+    """
     existing = list(existing)
-    for name in wanted:
-        if name not in existing:
-            close = difflib.get_close_matches(str(name), [str(c) for c in existing], 1)
-            hint = f" Did you mean {close[0]!r}?" if close else ""
-            raise ValueError(f"{role}: there is no column {name!r} among {existing}.{hint}")
+    exact = set(existing)
+    return [name if name in exact else _only_match(name, existing, role) for name in wanted]
+
+
+def matches(name: Any, existing: Iterable) -> list:
+    """The columns that differ from `name` at most in letter case and surrounding spaces."""
+    return [column for column in existing if _folded(column) == _folded(name)]
+
+
+def _folded(name: Any) -> Any:
+    return name.strip().casefold() if isinstance(name, str) else name
+
+
+def _only_match(name: Any, existing: list, role: str) -> Any:
+    found = matches(name, existing)
+    if len(found) > 1:
+        raise ValueError(f"{role}: {name!r} could mean any of {found}. Spell it exactly.")
+    if not found:
+        close = difflib.get_close_matches(str(name), [str(c) for c in existing], 1)
+        hint = f" Did you mean {close[0]!r}?" if close else ""
+        raise ValueError(f"{role}: there is no column {name!r} among {existing}.{hint}")
+    return found[0]
 
 
 def require_same_columns(fitted: Iterable, given: Iterable) -> None:
@@ -55,7 +75,8 @@ def numbers_of(frame: pd.DataFrame) -> np.ndarray:
             if column.dtype.kind not in "biuf" and other.any():
                 raise ValueError(
                     f"Column {name!r} is not numeric: it holds text or other values, such as "
-                    f"{column[other].iloc[0]!r}. Drop it or encode it; it cannot be a target."
+                    f"{column[other].iloc[0]!r}. It cannot be a target: name the columns "
+                    "to forecast with target=. As an input, drop it or encode it."
                 ) from None
         raise error
     infinite = np.isinf(values)

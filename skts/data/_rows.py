@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-CALENDAR = "skts_weekdays"
-"""In `attrs`, the calendar of one weekday series, which a plain index forgets in a split."""
+CALENDAR = "skts_calendar"
+"""The key in `attrs` under which a panel carries its calendar."""
 
 
 def has_time_index(X: Any) -> bool:
@@ -34,9 +34,49 @@ def index_of(X: Any, advice: str = "") -> pd.Index:
     )
 
 
-def rows_of(X: Any, index: pd.Index | None = None) -> Rows:
-    """The rows of a panel, or of an `index` that stands in for its own, with its calendar."""
-    return Rows.of(index_of(X) if index is None else index, getattr(X, "attrs", {}).get(CALENDAR))
+def rows_of(X: Any, y: Any = None, index: pd.Index | None = None) -> Rows:
+    """The rows of a panel, or of an `index` that stands in for its own, with its calendar.
+
+    scikit-learn's transformers drop the calendar from `X`, but they never touch `y`.
+    """
+    carried = (getattr(part, "attrs", {}).get(CALENDAR) for part in (X, y))
+    return Rows.of(index_of(X) if index is None else index, next(filter(None, carried), None))
+
+
+def series_of(index: pd.Index) -> tuple[np.ndarray, pd.Index | None]:
+    """A code for each row's series, and the labels that the codes point into.
+
+    Every level before the last is an id, so with several of them the labels are a MultiIndex.
+    A row that lacks an id has the code -1. An index of time alone has no labels.
+    """
+    if not isinstance(index, pd.MultiIndex):
+        return np.zeros(len(index), np.int8), None
+    if index.nlevels <= 2:
+        return index.codes[0], index.levels[0]
+    ids = index.droplevel(-1)
+    # The rows of a series mostly lie together, so only the first of each run is looked up.
+    changes = np.logical_or.reduce([codes[1:] != codes[:-1] for codes in ids.codes])
+    starts = np.flatnonzero(np.append(True, changes))[: len(index)]
+    runs = np.zeros(len(starts), np.int64)
+    for codes, level in zip(ids.codes, ids.levels, strict=True):
+        runs = pd.factorize(runs * (len(level) + 1) + codes[starts] + 1, sort=True)[0]
+    example = np.empty(runs.max(initial=-1) + 1, np.int64)
+    example[runs] = starts
+    runs[np.logical_or.reduce([codes[starts] < 0 for codes in ids.codes])] = -1
+    return np.repeat(runs, np.diff(starts, append=len(index))), ids.take(example)
+
+
+def find_series(known: pd.Index, wanted: pd.Index) -> np.ndarray:
+    """The place of each of the `wanted` labels among the `known` ones, or -1."""
+    if known.nlevels != wanted.nlevels:
+        return np.full(len(wanted), -1)
+    return known.get_indexer(in_level_order(wanted, known.names))
+
+
+def in_level_order(index: pd.Index, names: Any) -> pd.Index:
+    """`index` with its levels in the order of `names`, if it has just those."""
+    same = None not in names and set(index.names) == set(names)
+    return index.reorder_levels(names) if same and index.names != list(names) else index
 
 
 def consecutive(index: pd.Index) -> pd.Index:
@@ -67,7 +107,8 @@ class Rows:
 
     `series` and `time` hold one code a row, into `labels` and `times`. As in a MultiIndex,
     those may also hold values that no row uses. `labels` is None for an index of time alone.
-    `order` gives each sorted row's place in the caller's index.
+    `order` gives each sorted row's place in the caller's index. `freq` is the index's own
+    frequency, and `carried` is the calendar in the panel's `attrs`.
     """
 
     labels: pd.Index | None
@@ -75,20 +116,19 @@ class Rows:
     series: np.ndarray
     time: np.ndarray
     order: np.ndarray | slice
-    calendar: str | None = None
+    freq: Any = None
+    carried: str | None = None
 
     @classmethod
-    def of(cls, index: pd.Index, calendar: str | None = None) -> Rows:
+    def of(cls, index: pd.Index, carried: str | None = None) -> Rows:
         """Read an index. One with no rows, or with missing or repeated times, is refused."""
         if not len(index):
             raise ValueError("The panel has no rows.")
-        if index.nlevels > 2:
-            raise ValueError(f"A panel is indexed by (series, time); got {list(index.names)}.")
+        series, labels = series_of(index)
         if isinstance(index, pd.MultiIndex):
-            (labels, times), (series, time) = index.levels, index.codes
+            times, time = index.levels[-1], index.codes[-1]
         else:
-            labels, times = None, index
-            series, time = np.zeros(len(index), np.int8), np.arange(len(index))
+            times, time = index, np.arange(len(index))
         swapped = isinstance(labels, pd.DatetimeIndex | pd.PeriodIndex) and times.dtype.kind in "iu"
         if swapped or not is_time(times):
             raise ValueError(
@@ -99,20 +139,22 @@ class Rows:
             raise ValueError("The index has rows without a series or a time.")
 
         clock = times.asi8 if hasattr(times, "asi8") else times.to_numpy(np.int64)
+        freq = own_frequency(times)
         if not (clock[1:] > clock[:-1]).all():
             _, first, rank = np.unique(clock, return_index=True, return_inverse=True)
             times, time = times[first], rank[time]
+        elif labels is None:
+            return cls(labels, times, series, time, slice(None), freq, carried)
         key = series.astype(np.int64) * len(times) + time
         if (key[1:] > key[:-1]).all():
-            return cls(labels, times, series, time, slice(None), calendar)
+            return cls(labels, times, series, time, slice(None), freq, carried)
         order = np.argsort(key)
-        rows = cls(labels, times, series[order], time[order], order, calendar)
+        rows = cls(labels, times, series[order], time[order], order, freq, carried)
         repeated = np.flatnonzero(np.diff(key[order]) == 0)
         if len(repeated):
-            hint = " If the table holds several series, name their column in to_panel's `series`."
             raise ValueError(
                 f"Times must not repeat within a series, but {rows.describe(repeated[0])} is "
-                f"repeated.{hint if labels is None else ''}"
+                f"repeated. {_why_repeated(rows, repeated)}"
             )
         return rows
 
@@ -146,6 +188,18 @@ class Rows:
             return pd.Index([None], dtype=object)
         return self.labels.take(self.series[self.starts])
 
+    def used_times(self) -> pd.Index:
+        """The distinct times that have a row, in order."""
+        if self.labels is None:
+            return self.times
+        used = np.zeros(len(self.times), bool)
+        used[self.time] = True
+        return self.times[used]
+
+    def per_row(self, per_time: np.ndarray) -> np.ndarray:
+        """Look up, for each sorted row, a value that is given for each of `times`."""
+        return per_time if self.labels is None else per_time[self.time]
+
     def spread(self, per_series: np.ndarray) -> np.ndarray:
         """Repeat one value a series into one value a row."""
         return np.repeat(per_series, self.lengths, axis=0)
@@ -163,13 +217,52 @@ class Rows:
         where = f"time {self.times[self.time[row]]}"
         if self.labels is None:
             return where
-        return f"{where} of series '{self.labels[self.series[row]]}'"
+        return f"{where} of series '{series_name(self.labels[self.series[row]])}'"
 
     def index(self, series: np.ndarray, times: pd.Index, time: np.ndarray) -> pd.Index:
         """A new index of this one's kind and names, from codes into `labels` and `times`."""
         if self.labels is None:
             return times.take(time).rename(self.times.name)
-        names = [self.labels.name, self.times.name]
-        return pd.MultiIndex(
-            [self.labels, times], [series, time], names=names, verify_integrity=False
-        )
+        return panel_index(self.labels, series, times.rename(self.times.name), time)
+
+
+def panel_index(
+    labels: pd.Index, series: np.ndarray, times: pd.Index, time: np.ndarray
+) -> pd.Index:
+    """An index with a level for each id and then time, from codes into `labels` and `times`."""
+    if isinstance(labels, pd.MultiIndex):
+        levels, codes = list(labels.levels), [codes[series] for codes in labels.codes]
+    else:
+        levels, codes = [labels], [series]
+    names = [*labels.names, times.name]
+    return pd.MultiIndex([*levels, times], [*codes, time], names=names, verify_integrity=False)
+
+
+def own_frequency(times: pd.Index) -> Any:
+    """The `freq` of an index of datetimes, as a step forward; None if it has none."""
+    freq = times.freq if isinstance(times, pd.DatetimeIndex) else None
+    return -freq if freq is not None and freq.n < 0 else freq
+
+
+def series_name(label: Any) -> str:
+    """A series' label as text; several ids are joined by commas."""
+    return ", ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+
+
+def _why_repeated(rows: Rows, repeated: np.ndarray) -> str:
+    """The likely cause of repeated times, and its remedy."""
+    times = rows.times[rows.time[repeated]]
+    if isinstance(times, pd.DatetimeIndex) and times.tz is None and rows.times.hour.any():
+        # Clocks go back in the small hours, or just before midnight, and once a year.
+        at_night = ((times.hour <= 3) | (times.hour == 23)).all()
+        if at_night and times.normalize().nunique() == times.year.nunique():
+            return (
+                "If these are local times, and the clocks went back for the end of daylight saving "
+                'time, give them their zone: tz_localize(zone, ambiguous="infer"), for each series '
+                "in its recorded order. Otherwise sum or average the repeated rows."
+            )
+    which = "their column" if rows.labels is None else "all their id columns"
+    return (
+        f"If the table holds several series, name {which} in to_panel's `series`. Otherwise sum "
+        "or average the repeated rows."
+    )

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ._grid import Grid
-from ._rows import Rows, has_time_index
+from ._calendar import settle
+from ._rows import has_time_index, rows_of
 from ._windows import Windows
 
 
@@ -37,8 +37,9 @@ class Timeline:
         order = np.arange(len(windows))
         for indexed in filter(has_time_index, (windows, y)):
             with suppress(ValueError):  # It may be an index of something else than time.
-                rows = Rows.of(indexed.index)
-                adjacent = rows.continues & (np.diff(Grid.infer(rows).steps(rows)) == 1)
+                rows = rows_of(indexed, y)
+                calendar, ticks = settle(rows)
+                adjacent = rows.continues & (np.diff(calendar.steps(ticks)) == 1)
                 return cls(order[rows.order], rows.continues, adjacent)
         overlap = _overlap(windows)
         return cls(order, overlap, overlap)

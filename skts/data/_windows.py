@@ -5,17 +5,28 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import as_strided
 from sklearn.utils import check_array
 
+from ._calendar import Calendar, carry
 from ._columns import numbers_of
+from ._wall_windows import WallLayout
 
 BLOCK_VALUES = 1 << 17
 """Windows are worked on in blocks of about this many values, which fit a processor's cache."""
+
+
+class Stamps(NamedTuple):
+    """The rows of a store at `places` have the times `times[codes]`."""
+
+    times: pd.Index
+    codes: np.ndarray
+    places: np.ndarray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,8 +35,8 @@ class Windows:
 
     Row `i` is the `size` rows of `values` that end at `ends[i]`, where its series has
     reached `depths[i]` rows: any before those read as NaN. Windows cut from a panel carry its
-    `index`, its column names as `channels`, and `stamps`, which date the rows of `values` as
-    triples of times, codes into those times, and places in `values`.
+    `index`, its column names as `channels`, its `calendar`, and `stamps`, which date the rows of
+    `values`.
     """
 
     values: np.ndarray
@@ -34,7 +45,8 @@ class Windows:
     size: int
     index: pd.Index | None = None
     channels: list | None = None
-    stamps: tuple[tuple[pd.Index, np.ndarray, np.ndarray], ...] = ()
+    stamps: tuple[Stamps, ...] = ()
+    calendar: Calendar | None = None
 
     ndim = 3
     dtype = np.dtype(np.float64)
@@ -42,6 +54,14 @@ class Windows:
     @property
     def shape(self) -> tuple[int, int, int]:
         return len(self.ends), self.size, self.values.shape[1]
+
+    @property
+    def attrs(self) -> dict:
+        """The calendar, as a panel would carry it."""
+        return self._carrying(pd.DataFrame()).attrs
+
+    def _carrying(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return frame if self.calendar is None else carry(frame, self.calendar, has_gaps=True)
 
     def __len__(self) -> int:
         return len(self.ends)
@@ -75,6 +95,17 @@ class Windows:
             np.copyto(out, np.nan, where=before[:, :, None])
         return out
 
+    def wall_layout(self, *periods: int | None) -> WallLayout | None:
+        """The layout by local time, if the plain one moves a pattern of any of these `periods`."""
+        calendar = self.calendar
+        moves = calendar and any(period and calendar.shifts_pattern(period) for period in periods)
+        return self._wall_layout if moves else None
+
+    @cached_property
+    def _wall_layout(self) -> WallLayout:
+        assert self.calendar is not None
+        return WallLayout.of(self, self.calendar)
+
     def blocks(self, n_rows: int | None = None) -> Iterator[slice]:
         """Slices that cut the rows (or `n_rows` rows like them) into cache-sized blocks."""
         step = max(1, BLOCK_VALUES // (self.size * self.values.shape[1]))
@@ -87,11 +118,11 @@ class Windows:
     def resized(self, size: int) -> Windows:
         """The same rows, cropped or padded at their start to `size` steps."""
         lacking = max(0, size - 1 - int(self.ends.min()))
-        depths = np.minimum(self.depths, min(size, self.size))
+        depths = self.depths if size == self.size else np.minimum(self.depths, min(size, self.size))
         if not lacking:
             return replace(self, depths=depths, size=size)
         values = np.concatenate([np.full((lacking, self.values.shape[1]), np.nan), self.values])
-        stamps = tuple((times, codes, places + lacking) for times, codes, places in self.stamps)
+        stamps = tuple(part._replace(places=part.places + lacking) for part in self.stamps)
         return replace(
             self, values=values, ends=self.ends + lacking, depths=depths, size=size, stamps=stamps
         )
@@ -112,7 +143,8 @@ class Windows:
             filled = fill_gaps(self.gather(block), backward=True)
             out[block] = np.where(np.isnan(filled), fallback, filled)
         names = lag_names(self.channels or [], self.size)
-        return pd.DataFrame(out.reshape(len(self), -1), self.index, names, copy=False)
+        frame = pd.DataFrame(out.reshape(len(self), -1), self.index, names, copy=False)
+        return self._carrying(frame)
 
 
 def lag_names(channels: Any, size: int) -> list[str]:

@@ -12,10 +12,10 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.utils import check_scalar
 
-from ._columns import as_names, numbers_of, require_columns
-from ._grid import Grid
-from ._panel import regular
-from ._rows import CALENDAR, Rows, rows_of
+from ._calendar import carry, settle
+from ._columns import as_names, find_columns, numbers_of
+from ._padding import pad
+from ._rows import Rows, rows_of
 
 MAX_LOST_SHARE = 0.1
 
@@ -65,8 +65,8 @@ def make_xy(
     targets, known = choose_columns(panel, target, known_future)
     calendar = None
     if rows.lengths.max() > 1:
-        grid = Grid.infer(rows)
-        panel, calendar = regular(panel, rows, grid), grid.calendar(rows)
+        calendar, ticks = settle(rows)
+        panel = pad(panel, rows, calendar, ticks)
         rows = Rows.of(panel.index)
     keep = steps_left(rows) >= horizon
     if not keep.any():
@@ -85,18 +85,17 @@ def make_xy(
                 "dropna=False, and score with the NaN-aware scorers in skts.metrics."
             )
         keep &= complete
-    X = X[keep]
-    if calendar:
-        X.attrs[CALENDAR] = calendar
-    return X, y[keep]
+    X, y = X[keep], y[keep]
+    if calendar is None:
+        return X, y
+    return carry(X, calendar, has_gaps=True), carry(y, calendar, has_gaps=True)
 
 
 def choose_columns(panel: pd.DataFrame, target: Any, known_future: Any) -> tuple[list, list]:
     """The names of the targets and of the columns known in advance, checked."""
-    known = as_names(known_future)
-    require_columns(known, panel.columns, "known_future")
+    known = find_columns(as_names(known_future), panel.columns, "known_future")
     targets = [c for c in panel.columns if c not in known] if target is None else as_names(target)
-    require_columns(targets, panel.columns, "target")
+    targets = find_columns(targets, panel.columns, "target")
     both = [name for name in targets if name in known]
     if both or not targets or len(set(targets)) < len(targets):
         raise ValueError(

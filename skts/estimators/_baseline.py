@@ -49,6 +49,7 @@ class Baseline:
     static: list[int] = field(default_factory=list)
     effects: Any = None
     usual_unit: float = 0.0
+    follows_wall: bool = False
 
     @classmethod
     def fit(
@@ -59,6 +60,7 @@ class Baseline:
         lookback = max(2 * horizon, 4 * season) if cycle else max(4 * horizon, season + horizon)
         lookback = min(max(lookback, 16), windows.size)
         self = cls(scaler, horizon, season, cycle, lookback, np.flatnonzero(scaler.relative))
+        self.follows_wall = True
         names = [str(name) for name in windows.channels or []]
         for twin, name in enumerate(names):
             lead, source = lead_of(name), source_of(name)
@@ -69,7 +71,7 @@ class Baseline:
                 self.twins.append((twin, windows.size - lead))
         count = min(len(windows), max(64, _SAMPLE_VALUES // (windows.size * windows.shape[2])))
         rows = np.random.default_rng(0).choice(len(windows), count, replace=False)
-        x, _, spread = scaler(windows, rows)
+        x, _, spread = scaler.scale(self._gather(windows, rows)[0])
         varies = np.count_nonzero(np.abs(np.diff(x, axis=1)) > 0, axis=(0, 1)) > 0
         taken = [*self.targets, *(twin for twin, _ in self.twins)]
         others = np.setdiff1d(np.arange(x.shape[2]), taken)
@@ -101,8 +103,18 @@ class Baseline:
         """The features that tell how far the repeated cycle is from the forecast, at each step."""
         return slice(1 + self.lookback, 1 + self.lookback + self.horizon) if self.cycle else None
 
+    def _gather(self, windows: Windows, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The windows, and the leads to forecast, both by weekday and local time."""
+        raw, leads = windows.gather(rows), np.arange(1, self.horizon + 1)
+        wall = windows.wall_layout(self.season, self.cycle) if self.follows_wall else None
+        if wall is None:
+            return raw, leads
+        seasonal = [*self.targets, *self.known]
+        raw[:, :, seasonal] = wall.gather(windows, rows)[:, :, seasonal]
+        return raw, np.repeat(wall.leads(windows, rows, leads), len(self.targets), axis=0)
+
     def __call__(self, windows: Windows, rows: Any) -> Described:
-        raw = windows.gather(rows)
+        raw, leads = self._gather(windows, rows)
         n_rows, size, _ = raw.shape
         missing = np.isnan(raw).transpose(0, 2, 1)[:, self.targets].reshape(-1, size)
         x, level, spread = self.scaler.scale(raw)
@@ -118,16 +130,16 @@ class Baseline:
             effect = self.effects @ np.nan_to_num(known)
             own, effect = without_effects(own, scale, effect, self.season)
             shared.append(ahead)
-        fill_seasonally(own, missing, self.season)
-        smoothed = smooth(own, self.horizon, self.season)
+        fill_seasonally(own, missing, self.season, self.follows_wall)
+        smoothed = smooth(own, leads, self.season)
         unit = np.where(scale > 0, _unit(own, self.season), 1)
         latest = slice(-min(max(self.season, 4), 24), None)
         steps = [smoothed.adjusted[:, -self.lookback :]]
         if self.cycle:
-            repeated, misfit, error = repeat_cycle(own, self.horizon, self.cycle)
+            repeated, misfit, error = repeat_cycle(own, leads, self.cycle)
             doubt = 2 * unit * np.log(error / unit + 0.05)
             steps += map(np.nan_to_num, (repeated - smoothed.forecast, misfit[:, latest], doubt))
-        steps += np.nan_to_num(own[:, latest]), smoothed.profile[:, : self.horizon], smoothed.trend
+        steps += np.nan_to_num(own[:, latest]), smoothed.profile, smoothed.trend
         roughness = np.log(np.where(scale > 0, unit * scale / (self.usual_unit or 1), 1)) / 2
         tamed = 1.6 * np.arcsinh(np.hstack(steps) / (4 * unit))  # Linear but for outliers.
         parts = [np.clip(roughness, -3, 3), tamed, smoothed.rate]

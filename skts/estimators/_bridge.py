@@ -13,11 +13,12 @@ from scikeras.wrappers import BaseWrapper, KerasClassifier, KerasRegressor
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
-from .._fitting import Versioned, require
+from .._fitting import require
+from .._saving import Saved
 from ..training import Network, read_state, seeded, write_state
 
 
-class Bridge(Versioned, BaseWrapper):
+class Bridge(Saved, BaseWrapper):
     """A scikeras wrapper whose parameters come from its signature, and whose pickle is NumPy."""
 
     # scikeras reads these when it builds. Its seeding is global, so it is given no seed.

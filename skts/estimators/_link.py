@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .._fitting import is_count, require
-from ..data._columns import as_names, require_columns
+from ..data._columns import as_names, find_columns
 from ..data._timeline import Timeline
 from ..data._windows import Windows
 from ..data._xy import lead_of, steps_of
@@ -84,8 +84,10 @@ def _stated_channels(stated: Any, windows: Windows, n_columns: int) -> list:
         return [None] * n_columns
     names, n_channels = windows.channels or [], windows.shape[2]
     chosen = as_names(stated)
-    require_columns([c for c in chosen if isinstance(c, str)], names, "target_channel")
-    chosen = [names.index(c) if isinstance(c, str) else c for c in chosen]
+    chosen = [
+        names.index(*find_columns([c], names, "target_channel")) if isinstance(c, str) else c
+        for c in chosen
+    ]
     require(
         chosen and all(is_count(c, 0) and c < n_channels for c in chosen),
         "target_channel",

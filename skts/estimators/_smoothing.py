@@ -30,21 +30,27 @@ class Smoothed(NamedTuple):
     rate: np.ndarray
 
 
-def smooth(x: np.ndarray, horizon: int, season: int) -> Smoothed:
-    """Forecast `horizon` steps after each window."""
-    size, seen = x.shape[1], ~np.isnan(x)
+def smooth(x: np.ndarray, leads: np.ndarray, season: int) -> Smoothed:
+    """Forecast the steps `leads` after each window: one row of them, or one for each window."""
+    size, seen, horizon = x.shape[1], ~np.isnan(x), leads.shape[-1]
     profile = _profile(x, season)
     adjusted = np.where(seen, x - profile[:, np.arange(-size, 0) % season], 0)
     drift = _drift(adjusted, seen)
     recent = slice(-_SMOOTHED_STEPS, None)
     times = np.arange(1 - size, 1, dtype=np.float32)
     level, rate = _level(adjusted[:, recent] - drift * times[recent], seen[:, recent], horizon)
-    trend = drift * np.arange(1, horizon + 1, dtype=np.float32)
-    forecast = level + trend + profile[:, np.arange(horizon) % season]
-    return Smoothed(forecast, (adjusted - level) * seen, profile, trend[:, -1:], rate)
+    trend, seasonal = drift * leads.astype(np.float32), _at_leads(profile, leads)
+    forecast = level + trend + seasonal
+    return Smoothed(forecast, (adjusted - level) * seen, seasonal[:, :season], trend[:, -1:], rate)
 
 
-def repeat_cycle(x: np.ndarray, horizon: int, cycle: int) -> tuple[np.ndarray, ...]:
+def _at_leads(pattern: np.ndarray, leads: np.ndarray) -> np.ndarray:
+    """The values of a pattern that repeats from the next step on, `leads` steps ahead."""
+    places = (leads - 1) % pattern.shape[1]
+    return pattern[:, places] if places.ndim == 1 else np.take_along_axis(pattern, places, axis=1)
+
+
+def repeat_cycle(x: np.ndarray, leads: np.ndarray, cycle: int) -> tuple[np.ndarray, ...]:
     """Forecast the window's mean cycle, at the level of the last one; NaN where that is unknown.
 
     Also gives how the last cycle departs from it, and how well the earlier ones foretold the last.
@@ -56,18 +62,21 @@ def repeat_cycle(x: np.ndarray, horizon: int, cycle: int) -> tuple[np.ndarray, .
     shift = _mean(last - mean)
     surprise = last - (total - last) / np.where(count > 1, count - 1, np.nan)
     error = _mean(np.abs(surprise - _mean(surprise)), least=cycle // 7)
-    return mean[:, np.arange(horizon) % cycle] + shift, last - mean - shift, error
+    return _at_leads(mean, leads) + shift, last - mean - shift, error
 
 
-def fill_seasonally(x: np.ndarray, missing: np.ndarray, season: int) -> None:
+def fill_seasonally(x: np.ndarray, missing: np.ndarray, season: int, shaped: bool) -> None:
     """In place, carry the last value into each gap along the season's shape.
 
-    That shape is measured on the filled windows, so a few rounds refine both.
+    That shape is measured on the filled windows, so a few rounds refine both. With `shaped`, the
+    first round already has the shape of the observed values.
     """
     rows = np.flatnonzero((missing[:, 1:] > missing[:, :-1]).any(axis=1))
     if not len(rows):
         return
     observed, shape = np.where(missing[rows], np.nan, x[rows]), np.zeros(1, np.float32)
+    if shaped:
+        shape = _profile(observed, season)[:, np.arange(-x.shape[1], 0) % season]
     for _ in range(_FILLING_ROUNDS + 1 if season > 1 else 1):
         filled = shape + fill_gaps((observed - shape)[:, :, None], backward=False)[:, :, 0]
         shape = _profile(filled, season)[:, np.arange(-x.shape[1], 0) % season]

@@ -12,10 +12,9 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._fitting import Versioned, atomic, check_choice, check_count, require
+from .._fitting import atomic, check_choice, check_count, require
+from .._saving import Saved
 from ..data._columns import as_names, numbers_of
-from ..data._grid import Grid
-from ..data._rows import rows_of
 from ..data._xy import choose_columns
 from ..metrics import skip_missing
 from ._future import known_values, steps_ahead
@@ -28,9 +27,11 @@ from ._season import infer_season
 from ._target import join_target
 
 _DEFAULT_MOST_TARGETS = 30_000_000
+# The last of February does not tell on which day of the month a series falls; the row before does.
+_LEAST_KEPT_ROWS = 2
 
 
-class Forecaster(Versioned, RegressorMixin, BaseEstimator):
+class Forecaster(Saved, RegressorMixin, BaseEstimator):
     """Forecast the next steps of every series in a panel.
 
     Parameters
@@ -61,6 +62,8 @@ class Forecaster(Versioned, RegressorMixin, BaseEstimator):
     targets_ : list
     season_ : int
     freq_ : pandas offset or int
+    calendar_ : str
+        The calendar in words: the step, the closed times and the zone.
 
     Examples
     --------
@@ -106,8 +109,8 @@ class Forecaster(Versioned, RegressorMixin, BaseEstimator):
         self.targets_, known = choose_columns(panel, target, self.known_future)
         self._columns, self._horizon = list(panel.columns), int(self.horizon)
         self.n_features_in_ = 1 if X.ndim == 1 else X.shape[1]
-        history = History.of(panel, self._grid(panel))
-        self.freq_ = history.grid.freq
+        history = self._history_of(panel)
+        self.freq_, self.calendar_ = history.calendar.freq, history.calendar.describe()
         reach = self._horizon if self.strategy == "direct" else 1
         values = self._check_targets(history, reach)
         covariates = [c for c in self._columns if c not in (*self.targets_, *known)]
@@ -126,7 +129,7 @@ class Forecaster(Versioned, RegressorMixin, BaseEstimator):
             )
         self.estimator_ = self._rollout.fit(training).estimator
         self._kept = max(self._rollout.context, self._intervals.memory if self._intervals else 0)
-        self._history = history.tail(self._kept)
+        self._history = history.tail(max(self._kept, _LEAST_KEPT_ROWS))
         return self
 
     def forecast(
@@ -156,7 +159,7 @@ class Forecaster(Versioned, RegressorMixin, BaseEstimator):
         if history is not None:
             past = self._as_history(history).after(past, self._kept)
         index = past.next_index(n_steps)
-        known = known_values(future, index, self._rollout.known, slice(None))
+        known = known_values(future, index, self._rollout.known, slice(None), past.calendar)
         results = self._project(past, past.rows.lasts, n_steps, known)
         columns = {
             name if kind == "forecast" else f"{name}_{kind}": values[:, :, place].ravel()
@@ -182,7 +185,7 @@ class Forecaster(Versioned, RegressorMixin, BaseEstimator):
             needed = series * n_steps + steps - 1
             if 2 * len(steps) < furthest.sum():
                 needed = np.flatnonzero(offsets <= np.repeat(furthest, n_steps))
-            known = known_values(X, index, names, needed)
+            known = known_values(X, index, names, needed, past.calendar)
         out = self._project(past, origins, n_steps, known, bounds=False)["forecast"]
         return out[series, steps - 1, 0 if len(self.targets_) == 1 else slice(None)]
 
@@ -201,9 +204,9 @@ class Forecaster(Versioned, RegressorMixin, BaseEstimator):
         require(ok, "levels", "percentages from 1 to below 100, such as (80, 95)", self.levels)
         return levels
 
-    def _grid(self, panel: pd.DataFrame) -> Grid:
+    def _history_of(self, panel: pd.DataFrame) -> History:
         freq = None if self.estimator is None else find_windowers(self.estimator)[0].freq
-        return Grid.infer(rows_of(panel), "infer" if freq is None else freq)
+        return History.of(panel, "infer" if freq is None else freq)
 
     def _check_targets(self, history: History, reach: int) -> np.ndarray:
         longest = history.rows.lengths.max()
@@ -238,7 +241,7 @@ class Forecaster(Versioned, RegressorMixin, BaseEstimator):
 
     def _as_history(self, panel: Any) -> History:
         panel = as_panel(panel, self._columns, "history")
-        return History.of(panel, self._history.grid)
+        return self._history.on_same_calendar(panel)
 
     def _require_covariates(self, history: History, n_steps: int, reach: int) -> None:
         if n_steps <= reach:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data._panel import to_panel
-from ..data._rows import Rows, has_time_index, rows_of
+from ..data._calendar import Calendar, extend
+from ..data._columns import find_columns, matches
+from ..data._rows import Rows, find_series, has_time_index, in_level_order, rows_of, series_name
+from ..data._table import read_table
 from ._history import History, as_panel
 
 MAX_STEPS_AHEAD = 100_000
@@ -21,44 +24,60 @@ def steps_ahead(history: History, X: Any) -> tuple[np.ndarray, np.ndarray, Histo
     The history comes back with the later holidays that `X` remembers, if it was split from the
     same panel. Its rows alone tell none, since they may be any few of the future ones.
     """
-    rows, grid = rows_of(X), history.grid
-    found = history.rows.names.get_indexer(rows.names)
+    rows = rows_of(X)
+    found = find_series(history.rows.names, rows.names)
     if found.min() < 0:
         raise ValueError(
-            f"Series '{rows.names[found.argmin()]}' was not seen in fit, so predict has no history "
-            "for it. Use forecast(history=) for unseen series, and backtest to score them."
+            f"Series '{series_name(rows.names[found.argmin()])}' was not seen in fit, so predict "
+            "has no history for it. Use forecast(history=) for unseen series, and backtest to "
+            "score them."
         )
-    series, ticks = rows.spread(found), grid.ticks(rows)
-    holidays, days = history.holidays, grid.days(rows)
-    if len(days) and days[0] <= grid.open_days[-1]:
-        holidays = np.union1d(holidays, grid.holidays(rows))
+    calendar = extend(history.calendar, rows, only_if_overlapping=True)
+    if calendar.clock is not history.calendar.clock:
+        history = replace(history, calendar=calendar)
+    series, ticks = rows.spread(found), calendar.ticks(rows)
     ends = history.ticks[history.rows.lasts][series]
-    steps = grid.count(ticks, holidays) - grid.count(ends, holidays)
+    steps, on_grid = calendar.steps_between(ends, ticks)
     problems = {
         "is within the fitted history. predict takes future rows only: use "
         "forecast(history=) or backtest to forecast from an earlier time": ticks <= ends,
-        f"is off the series' grid, of frequency {grid.name}": (ticks - ends) % grid.stride != 0,
+        f"is off the series' grid, of frequency {calendar.name}": ~on_grid,
         f"is more than {MAX_STEPS_AHEAD:,} steps ahead": steps > MAX_STEPS_AHEAD,
     }
     for problem, wrong in problems.items():
         if wrong.any():
             raise ValueError(f"The row at {rows.describe(int(wrong.argmax()))} {problem}.")
-    return rows.unsort(series), rows.unsort(steps), replace(history, holidays=holidays)
+    return rows.unsort(series), rows.unsort(steps), history
 
 
-def known_values(future: Any, index: pd.Index, names: list, needed: Any) -> pd.DataFrame | None:
-    """The columns `names` of `future` on `index`. None may be missing in the rows `needed`."""
+def known_values(
+    future: Any, index: pd.Index, names: list, needed: Any, calendar: Calendar
+) -> pd.DataFrame | None:
+    """The columns `names` of `future` on `index`. None may be missing in the rows `needed`.
+
+    If `future` lacks some of the ids, or all, its values serve every series with the others.
+    """
     if not names:
         return None
     if future is None:
         raise ValueError(f"The known_future columns {names} need future values: pass future=.")
-    if not has_time_index(future) and set(index.names) <= set(getattr(future, "columns", ())):
-        series = index.names[0] if index.nlevels > 1 else None
-        future = to_panel(future, series=series, time=index.names[-1])
+    if not has_time_index(future):
+        keys = [name for name in index.names if matches(name, getattr(future, "columns", ()))]
+        if index.names[-1] in keys:
+            future = read_table(future, keys[:-1], keys[-1]).frame.rename_axis(keys)
     future = as_panel(future, names, "known_future")
-    Rows.of(future.index)
-    shared = future.index.nlevels < index.nlevels  # Indexed by time alone, it serves every series.
-    known = future.reindex(index.get_level_values(-1) if shared else index).set_axis(index)
+    rows, given = Rows.of(future.index), future.index
+    if calendar.snaps:
+        with suppress(ValueError):  # Rows at other times do no harm: they are not looked up.
+            given = calendar.index(
+                rows, rows.unsort(rows.series), rows.unsort(calendar.ticks(rows))
+            )
+    wanted = index
+    if given.nlevels < index.nlevels:
+        ids = find_columns(given.names[:-1], index.names[:-1], "future's index")
+        wanted = index.droplevel([i for i, name in enumerate(index.names[:-1]) if name not in ids])
+    given = in_level_order(given, wanted.names)
+    known = future.set_axis(given).reindex(wanted).set_axis(index)
     missing = known.iloc[needed].isna()
     for name, lacking in missing.items():
         if lacking.any():

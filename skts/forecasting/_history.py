@@ -2,42 +2,59 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data._columns import require_columns
-from ..data._grid import Grid
-from ..data._panel import regular
-from ..data._rows import Rows, index_of, rows_of, spans
+from .._saving import Saved
+from ..data._breaks import require_unbroken
+from ..data._calendar import Calendar, extend, settle
+from ..data._columns import find_columns
+from ..data._padding import pad
+from ..data._rows import Rows, find_series, index_of, rows_of, spans
 
 
 @dataclass
-class History:
-    """A sorted panel with a row for every step, and those rows' places on their grid."""
+class History(Saved, saved_as="history"):
+    """A sorted panel with a row for every step of its calendar."""
 
     panel: pd.DataFrame
-    rows: Rows
-    grid: Grid
-    ticks: np.ndarray
-    holidays: np.ndarray
+    calendar: Calendar
 
     @classmethod
-    def of(cls, panel: pd.DataFrame, grid: Grid) -> History:
-        """Check a panel against the grid, sort it, and fill in its absent steps."""
+    def of(cls, panel: pd.DataFrame, freq: Any = "infer") -> History:
+        """Settle a panel's calendar, sort the panel, and fill in its absent steps."""
         rows = rows_of(panel)
-        ticks, holidays = grid.ticks(rows), grid.holidays(rows)
-        steps = grid.unbroken_steps(rows, ticks, holidays, panel)
-        if isinstance(rows.order, slice) and (np.diff(steps)[rows.continues] == 1).all():
-            return cls(panel, rows, grid, ticks, holidays)
-        return cls._placed(regular(panel, rows, grid), grid, holidays)
+        return cls._checked(panel, rows, *settle(rows, freq))
+
+    def on_same_calendar(self, panel: pd.DataFrame) -> History:
+        """The history of another panel, which must follow this one's calendar."""
+        rows = rows_of(panel)
+        calendar = extend(self.calendar, rows)
+        return self._checked(panel, rows, calendar, calendar.ticks(rows))
 
     @classmethod
-    def _placed(cls, panel: pd.DataFrame, grid: Grid, holidays: np.ndarray) -> History:
-        rows = Rows.of(panel.index)
-        return cls(panel, rows, grid, grid.ticks(rows), holidays)
+    def _checked(
+        cls, panel: pd.DataFrame, rows: Rows, calendar: Calendar, ticks: np.ndarray
+    ) -> History:
+        require_unbroken(rows, calendar, ticks, calendar.steps(ticks), panel)
+        history = cls(pad(panel, rows, calendar, ticks), calendar)
+        if history.panel.index.is_(panel.index):  # Nothing was moved, so nothing is read again.
+            vars(history).update(rows=rows, ticks=ticks)
+        return history
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The panel's index, taken apart."""
+        return Rows.of(self.panel.index)
+
+    @cached_property
+    def ticks(self) -> np.ndarray:
+        """Each row's tick on the calendar's clock."""
+        return self.calendar.clock.row_ticks(self.rows)
 
     def first(self, counts: np.ndarray) -> History:
         """The first `counts` rows of each series."""
@@ -52,30 +69,34 @@ class History:
         """Like `last`, and without the earlier times that a MultiIndex would remember."""
         panel = self.last(count).panel
         index = panel.index.remove_unused_levels() if panel.index.nlevels > 1 else panel.index
-        return self._placed(panel.set_axis(index), self.grid, self.holidays)
+        return History(panel.set_axis(index), self.calendar)
 
     def _take(self, rows: np.ndarray) -> History:
-        return self._placed(self.panel.take(rows).copy(), self.grid, self.holidays)
+        return History(self.panel.take(rows).copy(), self.calendar)
 
     def after(self, earlier: History, needed: int) -> History:
         """This history, with its short series led in by their rows in an `earlier` one."""
-        found = earlier.rows.names.get_indexer(self.rows.names)
+        fitted, calendar = earlier.calendar, self.calendar
+        found = find_series(earlier.rows.names, self.rows.names)
         short = np.flatnonzero((found >= 0) & (self.rows.lengths < needed))
+        if not len(short):
+            return self
+        earlier = earlier if calendar.clock is fitted.clock else replace(earlier, calendar=calendar)
         lengths = earlier.rows.lengths[found[short]]
         rows = spans(earlier.rows.starts[found[short]], lengths)
         starts = np.repeat(self.rows.starts[short], lengths)
-        lead, rest = np.divmod(self.ticks[starts] - earlier.ticks[rows], self.grid.stride)
-        near = (lead > 0) & (lead <= 2 * needed) & (rest == 0)
+        lead, on_grid = calendar.steps_between(earlier.ticks[rows], self.ticks[starts])
+        near = (lead > 0) & (lead <= 2 * needed) & on_grid
         rows, starts = rows[near], starts[near]
         if not len(rows):
             return self
         codes = np.concatenate([self.rows.series[starts], self.rows.series])
-        index = self.grid.index(self.rows, codes, np.concatenate([earlier.ticks[rows], self.ticks]))
-        parts = [earlier.panel.take(rows), self.panel]
-        joined = pd.concat(parts, ignore_index=True).set_axis(index)
+        index = calendar.index(self.rows, codes, np.concatenate([earlier.ticks[rows], self.ticks]))
+        joined = pd.concat([earlier.panel.take(rows), self.panel], ignore_index=True)
         joined_rows = Rows.of(index)
-        holidays = self.grid.holidays(joined_rows)
-        return self._placed(regular(joined, joined_rows, self.grid), self.grid, holidays)
+        calendar = fitted.with_holidays_of(joined_rows, calendar)
+        ticks = calendar.ticks(joined_rows)
+        return History(pad(joined.set_axis(index), joined_rows, calendar, ticks), calendar)
 
     def depth(self, origins: np.ndarray) -> np.ndarray:
         """How many rows of its series lead up to each origin, itself included."""
@@ -87,8 +108,8 @@ class History:
 
     def index(self, origins: np.ndarray, offsets: np.ndarray) -> pd.Index:
         """The series and time that lie `offsets` steps after each of `origins`."""
-        ticks = self.grid.advance(self.ticks[origins], offsets, self.holidays)
-        return self.grid.index(self.rows, self.rows.series[origins], ticks)
+        ticks = self.ticks[origins] + offsets * self.calendar.stride
+        return self.calendar.index(self.rows, self.rows.series[origins], ticks)
 
     def next_index(self, n_steps: int) -> pd.Index:
         """The next `n_steps` of every series."""
@@ -115,5 +136,4 @@ def as_panel(X: Any, columns: list | None = None, role: str = "X") -> pd.DataFra
         X = X.to_frame(unnamed if X.name is None else X.name)
     if columns is None or list(X.columns) == columns:
         return X
-    require_columns(columns, X.columns, role)
-    return X[columns]
+    return X[find_columns(columns, X.columns, role)].set_axis(columns, axis=1)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from .._saving import Saved
 from ..data._columns import moments, numbers_of
 from ..data._rows import spans
 from ..data._windows import Windows
@@ -18,7 +19,7 @@ _WANTED_ORIGINS = 2000
 
 
 @dataclass
-class Intervals:
+class Intervals(Saved, saved_as="intervals"):
     """`widths[level, step, target]` is a bound's distance from the forecast, in units of scale.
 
     A series' scale is the mean size of its seasonal changes over its last `memory` rows. With

@@ -10,7 +10,8 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._fitting import Versioned, atomic, check_count
+from .._fitting import atomic, check_count
+from .._saving import Saved
 from ..data._columns import moments
 from ..data._rows import has_time_index
 from ..data._timeline import Timeline
@@ -21,11 +22,12 @@ from ..estimators._link import Link, find_links
 from ..metrics import skip_missing
 
 
-class NaiveRegressor(Versioned, ReadsWindows, RegressorMixin, BaseEstimator):
+class NaiveRegressor(Saved, ReadsWindows, RegressorMixin, BaseEstimator):
     """Repeat the last value, or the last season, in `y`'s units.
 
     It ends the same pipelines as the networks. If the value to repeat is missing, it takes that
-    of an earlier season in the window, then the last one observed, then the training mean.
+    of an earlier season in the window, then the last one observed, then the training mean. A
+    season of whole days or weeks follows the weekday and the local clock.
 
     Parameters
     ----------
@@ -76,7 +78,7 @@ class NaiveRegressor(Versioned, ReadsWindows, RegressorMixin, BaseEstimator):
                     f"Column {column} of y is not the future of any channel of X, so there is no "
                     "last value to repeat. Use make_xy, or state target_channel."
                 )
-        self._links = links
+        self._links, self._follows_wall = links, True
         self.target_channels_ = [link.channel if link else None for link in links]
         return self
 
@@ -85,16 +87,18 @@ class NaiveRegressor(Versioned, ReadsWindows, RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         windows, season = self._read(X, reset=False), int(self.season)
         channels = np.array([link.channel if link else 0 for link in self._links])
-        phases = np.array([(link.lead - 1) % season if link else 0 for link in self._links])
-        if windows.size % season:
-            windows = windows.resized(windows.size + -windows.size % season)
+        leads = np.array([link.lead if link else 1 for link in self._links])
+        wall = windows.wall_layout(season) if self._follows_wall else None
         out = np.empty((len(windows), len(channels)))
         for block in windows.blocks():
-            raw = windows.gather(block)
-            seasons = raw.reshape(len(raw), -1, season * raw.shape[2]).copy()
+            raw = wall.gather(windows, block) if wall else windows.gather(block)
+            phases = ((wall.leads(windows, block, leads) if wall else leads) - 1) % season
+            whole_seasons = ((0, 0), (-windows.size % season, 0), (0, 0))
+            seasons = np.pad(raw, whole_seasons, constant_values=np.nan)
+            seasons = seasons.reshape(len(raw), -1, season * raw.shape[2])
             latest = fill_gaps(seasons, backward=False)[:, -1].reshape(len(raw), season, -1)
             latest = np.where(np.isnan(latest), fill_gaps(raw, backward=False)[:, -1:], latest)
-            out[block] = latest[:, phases, channels]
+            out[block] = latest[np.arange(len(raw))[:, None], phases, channels]
         for column, link in enumerate(self._links):
             out[:, column] = link.formula.to_y(out[:, column]) if link else np.nan
         return np.where(np.isnan(out), self._means, out).reshape(-1, *self._y_shape)

@@ -10,12 +10,14 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from .._fitting import Versioned, require
+from .._fitting import require
+from .._saving import Saved
+from ..data._calendar import Calendar
 from ..estimators._inputs import ReadsWindows
 from ..preprocessing import Windower
 
 
-class ColumnwiseRegressor(Versioned, RegressorMixin, BaseEstimator):
+class ColumnwiseRegressor(Saved, RegressorMixin, BaseEstimator, saved_as="columnwise"):
     """A clone of `regressor` for each column of `y`, fitted on the rows where that is observed."""
 
     def __init__(self, regressor: Any):
@@ -95,7 +97,9 @@ def before_windower(estimator: Any) -> tuple[list, Windower | None]:
     return ([], None) if place is None else (steps[:place], steps[place])
 
 
-def predict_last(estimator: Any, X: pd.DataFrame, lengths: np.ndarray) -> np.ndarray:
+def predict_last(
+    estimator: Any, X: pd.DataFrame, lengths: np.ndarray, calendar: Calendar
+) -> np.ndarray:
     """Predict from the last row of each of the runs of consecutive steps that make up `X`."""
     *transformers, last = _steps(_chosen(estimator))
     if not any(isinstance(step, Windower) for step in transformers):
@@ -104,5 +108,6 @@ def predict_last(estimator: Any, X: pd.DataFrame, lengths: np.ndarray) -> np.nda
         index = pd.MultiIndex.from_arrays([runs, X.index.get_level_values(-1)])
         return np.asarray(estimator.predict(X.set_axis(index)))[np.cumsum(lengths) - 1]
     for step in transformers:
-        X = step._of_segments(X, lengths) if isinstance(step, Windower) else step.transform(X)
+        is_windower = isinstance(step, Windower)
+        X = step._of_segments(X, lengths, calendar) if is_windower else step.transform(X)
     return np.asarray(last.predict(X))

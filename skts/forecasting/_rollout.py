@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import make_pipeline
 
+from .._saving import Saved
+from ..data._calendar import carry
 from ..data._rows import Rows, spans
 from ..data._xy import lead_of, shift_pair, with_leads
 from ..preprocessing._base import Transformer
@@ -20,10 +22,11 @@ _ALL_ROWS = 2**40
 
 
 @dataclass
-class Rollout:
+class Rollout(Saved, saved_as="rollout"):
     """A pipeline that predicts `reach` steps of `targets`, and the means to go further.
 
-    Forecasts of the targets marked in `floored` are not negative, unless their window is.
+    Forecasts of the targets marked in `floored` are not negative, unless their window is. The
+    fitted pipeline needs the last `context` rows of a series.
     """
 
     estimator: Any
@@ -31,12 +34,15 @@ class Rollout:
     known: list
     reach: int
     floored: np.ndarray
+    context: int = 0
 
     def fit(self, history: History) -> Self:
         """Train on every row of `history` that has a later one."""
         X, y = shift_pair(history.panel, history.rows, self.targets, self.known, self.reach)
+        X, y = (carry(part.copy(deep=False), history.calendar, has_gaps=True) for part in (X, y))
         self.estimator = fit_pipeline(self.estimator, X, y)
         self.context = max(int(windower.size) for windower in find_windowers(self.estimator))
+        self.context += history.calendar.repeated_steps
         steps, windower = before_windower(self.estimator)
         if windower and not all(isinstance(step, Transformer) for step in steps):
             _require_twins(windower._channels(), self.known)
@@ -81,7 +87,7 @@ class Rollout:
                 rows = spans(ends + done + 1 - lengths, lengths)
                 X = frame.take(rows)
                 X[self.targets] = fed[rows]
-            flat = predict_last(self.estimator, X, lengths)
+            flat = predict_last(self.estimator, X, lengths, history.calendar)
             steps = np.maximum(flat.reshape(len(origins), -1, self.reach).transpose(0, 2, 1), floor)
             out[:, done : done + self.reach] = steps
             if added:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ..data._clocks import Weekdays
+from ..data._calendar._opening import OpeningHours
 from ..data._columns import numbers_of
 from ..data._windows import Windows
 from ._history import History
 
 _LONGEST, _MOST_SERIES = 2048, 256
+_LONGEST_OPEN_CYCLE = 720  # Twelve hours of minutes; a longer season makes windows unwieldy.
 _LEAST_CORRELATION = 0.2
 _MOST_SEASONS, _LEAST_DIP = 7, 0.02
 
@@ -19,11 +20,14 @@ def infer_season(history: History, targets: list) -> int:
     """A calendar cycle of dated data; for integer steps, the peak of autocorrelation."""
     if not isinstance(history.rows.times, pd.DatetimeIndex | pd.PeriodIndex):
         return _strongest_period(history, targets)
-    if isinstance(history.grid.clock, Weekdays):
-        return 5
     times = history.index(np.zeros(25, int), np.arange(25)).get_level_values(-1)
     times = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
     days = (times[-1] - times[0]) / pd.Timedelta(days=24)
+    if isinstance(history.calendar.clock, OpeningHours):
+        cycles = history.calendar.cycles()
+        if not cycles or cycles[0] <= _LONGEST_OPEN_CYCLE:
+            return cycles[0] if cycles else 1
+        days = (times[1:] - times[:-1]).min() / pd.Timedelta(days=1)
     # The daily cycle if it has a workable number of steps, else the nearest cycle that has.
     fitting = [
         cycle / days for cycle in (1, 7, 365.25, 1 / 24, 1 / 1440) if 1.9 < cycle / days < 361

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data._columns import as_names, numbers_of
+from ..data._columns import as_names, matches, numbers_of
 from ..data._rows import require_same_order
 from ..data._xy import steps_of
 
@@ -39,7 +39,8 @@ def join_target(panel: pd.DataFrame, y: Any, target: Any, known: Any) -> tuple[p
     named = isinstance(y, pd.DataFrame) or getattr(y, "name", None) is not None
     names = list(frame.columns) if named else None
     if target is not None:
-        stated = as_names(target)
+        columns = [*panel.columns, *(names or ())]
+        stated = [n if n in columns else (*matches(n, columns), n)[0] for n in as_names(target)]
         if len(stated) != values.shape[1] or (names or stated) != stated:
             raise ValueError(f"target={target!r} does not match y, with {list(frame.columns)}.")
         names = stated

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data._rows import in_level_order
+
 PANDAS = (pd.Series, pd.DataFrame)
 
 
@@ -103,7 +105,7 @@ def _match_rows(data: Any, index: pd.Index, name: str) -> Any:
             f"got {list(data.index.names)}, with {data.index.duplicated().sum()} repeated. "
             "Pass an array to pair rows by position."
         )
-    return data.reindex(index)
+    return data.set_axis(in_level_order(data.index, index.names)).reindex(index)
 
 
 def _long_axes(array: np.ndarray) -> list[int]:

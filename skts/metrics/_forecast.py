@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import check_scalar
 
-from ..data import to_panel
-from ..data._rows import has_time_index
+from ..data._calendar import settle
+from ..data._padding import pad
+from ..data._rows import find_series, has_time_index, rows_of, series_of
+from ..data._table import read_table
 from ._align import PANDAS, align, align_weights, as_floats, match_columns, refuse
 
 
@@ -95,10 +97,11 @@ def mase(y_true: ArrayLike, y_pred: ArrayLike, y_train: ArrayLike, *, season: in
             f"y_train must have y_true's {errors.shape[1]} column(s); got {scales.shape[1]}."
         )
     if isinstance(index, pd.MultiIndex) and _is_panel(y_train):
-        absent = errors.index[scales.index.get_indexer(errors.index) < 0].tolist()
+        found = find_series(scales.index, errors.index)
+        absent = errors.index[found < 0].tolist()
         if absent:
             raise ValueError(f"y_train must hold every series of y_true; it lacks {absent[:5]}.")
-        scales = scales.reindex(errors.index)
+        scales = scales.iloc[found]
     elif len(errors) > 1 or len(scales) > 1:
         raise ValueError(
             "For several series, both y_true and y_train must be indexed by (series, time); "
@@ -149,17 +152,18 @@ def _is_panel(data: Any) -> bool:
 
 def _by_series(values: np.ndarray, index: pd.Index | None) -> Any:
     """Group the rows by their series. Without a ``(series, time)`` index there is one."""
-    series = index.codes[0] if isinstance(index, pd.MultiIndex) else np.zeros(len(values), np.int8)
+    series = np.zeros(len(values), np.int8) if index is None else series_of(index)[0]
     return pd.DataFrame(values, copy=False).groupby(series)
 
 
 def _series_means(values: np.ndarray, index: pd.Index | None) -> pd.DataFrame:
     """Return the mean of each column in each series, skipping NaN."""
     means = _by_series(values, index).mean()
-    if not isinstance(index, pd.MultiIndex):
+    labels = None if index is None else series_of(index)[1]
+    if labels is None:
         return means
     means = means.loc[0:]  # The code -1 is for rows without a series.
-    return means.set_axis(index.levels[0].take(means.index))
+    return means.set_axis(labels.take(means.index))
 
 
 def _naive_errors(y_train: Any, season: int) -> pd.DataFrame:
@@ -169,7 +173,9 @@ def _naive_errors(y_train: Any, season: int) -> pd.DataFrame:
     refuse(np.isinf(history), None, "y_train must not be infinite")
     if has_time_index(y_train):  # sort it, and keep a lag from jumping over absent steps
         frame = pd.DataFrame(history, y_train.index)
-        panel = to_panel(frame).reindex(columns=frame.columns)
+        frame = read_table(frame).frame.reindex(columns=frame.columns)
+        rows = rows_of(y_train, index=frame.index)
+        panel = pad(frame, rows, *settle(rows)) if rows.continues.any() else frame
         history, index = panel.to_numpy(), panel.index
     changes = history - _by_series(history, index).shift(season).to_numpy()
     return _series_means(np.abs(changes), index)

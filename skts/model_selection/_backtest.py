@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._fitting import is_count, require
+from ..data._calendar import carry
 from ..data._columns import numbers_of
 from ..data._rows import Rows, spans
 from ..data._xy import choose_columns
@@ -52,7 +53,8 @@ def backtest(
     -------
     DataFrame
         The columns series, origin, time, step, target, actual and forecast, and with `levels`
-        the bounds `lo_<level>` and `hi_<level>`. The only series of a plain index is 0.
+        the bounds `lo_<level>` and `hi_<level>`. The only series of a plain index is 0. With
+        several id columns, `series` holds tuples, and each id also has a column of its own.
 
     Examples
     --------
@@ -67,8 +69,8 @@ def backtest(
     require(isinstance(forecaster, Forecaster), "forecaster", "a skts.Forecaster", forecaster)
     cv = RollingOriginSplit(cv, forecaster.horizon) if is_count(cv) else cv
     given = as_panel(panel)
-    history = History.of(given, forecaster._grid(given))
-    panel = history.panel
+    history = forecaster._history_of(given)
+    panel = carry(history.panel.copy(deep=False), history.calendar, has_gaps=True)
     targets, _ = choose_columns(panel, forecaster.target, forecaster.known_future)
     if hasattr(cv, "split"):
         splits = cv.split(panel, numbers_of(panel[targets]) if dropna else np.zeros(len(panel)))
@@ -114,7 +116,7 @@ def _cases(history: History, train: np.ndarray, test: np.ndarray) -> Cases:
 
 
 def _run(forecaster: Forecaster, history: History, train: Any, cases: Cases) -> pd.DataFrame:
-    fitted = clone(forecaster).fit(history.panel.take(train))
+    fitted = clone(forecaster).fit(carry(history.panel.take(train), history.calendar, True))
     origins, counts, rows = cases
     case = np.repeat(np.arange(len(origins)), counts)
     steps = rows - origins[case]
@@ -122,9 +124,9 @@ def _run(forecaster: Forecaster, history: History, train: Any, cases: Cases) -> 
     results = fitted._project(history, origins, int(steps.max()), known)
 
     targets, where = fitted.targets_, history.rows
-    labels = np.zeros(1, int) if where.labels is None else where.labels
+    labels = pd.Index([0]) if where.labels is None else where.labels
     each = {
-        "series": labels.take(where.series[rows]),
+        "series": labels.to_flat_index().take(where.series[rows]),
         "origin": where.times.take(where.time[origins[case]]),
         "time": where.times.take(where.time[rows]),
         "step": steps,
@@ -133,4 +135,8 @@ def _run(forecaster: Forecaster, history: History, train: Any, cases: Cases) -> 
     columns["target"] = pd.Index(targets).take(np.tile(np.arange(len(targets)), len(rows)))
     columns["actual"] = numbers_of(history.panel[targets])[rows].ravel()
     columns |= {name: values[case, steps - 1].ravel() for name, values in results.items()}
+    if labels.nlevels > 1:
+        ids = labels.take(where.series[rows].repeat(len(targets)))
+        named = [name for name in ids.names if name is not None and name not in columns]
+        columns |= {name: ids.get_level_values(name) for name in named}
     return pd.DataFrame(columns)

@@ -10,12 +10,13 @@ import pandas as pd
 from sklearn.model_selection import BaseCrossValidator, GroupShuffleSplit
 
 from .._fitting import check_count
-from ..data._rows import index_of
+from .._saving import Saved
+from ..data._rows import index_of, series_of
 
 Split = tuple[np.ndarray, np.ndarray]
 
 
-class Splitter(BaseCrossValidator):
+class Splitter(Saved, BaseCrossValidator):
     """A splitter with a fixed number of splits."""
 
     n_splits: int
@@ -33,13 +34,13 @@ class SeriesSplitter(Splitter):
     def _groups(self, X: Any, groups: Any, least: int) -> np.ndarray:
         """A number for each row's group, in the order of their labels."""
         if groups is None:
-            index = index_of(X)
-            if index.nlevels == 1:
+            codes, labels = series_of(index_of(X))
+            if labels is None:
                 raise ValueError(
                     f"{type(self).__name__} needs several series, indexed by (series, time). "
                     "Split one series by time, with RollingOriginSplit."
                 )
-            groups = index.levels[0].factorize(sort=True)[0][index.codes[0]]
+            groups = labels.factorize(sort=True)[0][codes]
         if len(groups) != len(X):
             raise ValueError(f"X has {len(X)} rows, but groups has {len(groups)}.")
         codes, distinct = pd.factorize(np.asarray(groups), sort=True)

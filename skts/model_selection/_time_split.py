@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._fitting import check_choice, check_count, check_share, is_count
-from ..data._grid import Grid
+from ..data._calendar import settle
 from ..data._rows import Rows, rows_of
 from ..data._xy import steps_of
 from ._series_split import SeriesKFold, SeriesSplitter, Split, Splitter
@@ -17,14 +17,13 @@ from ._series_split import SeriesKFold, SeriesSplitter, Split, Splitter
 
 def _ages(rows: Rows, own_end: bool = False) -> np.ndarray:
     """How many steps each sorted row lies before the panel's last time, or its series' last."""
-    grid = Grid.infer(rows)
-    ticks = grid.ticks(rows)
-    steps = grid.count(ticks, grid.holidays(rows))
+    calendar, ticks = settle(rows)
+    steps = calendar.steps(ticks)
     if own_end:
         return rows.spread(steps[rows.lasts]) - steps
     last = ticks.argmax()
     # Series may fall on different days of the week or month.
-    return steps[last] - steps - (ticks % grid.stride > ticks[last] % grid.stride)
+    return steps[last] - steps - (ticks % calendar.stride > ticks[last] % calendar.stride)
 
 
 def _overreach(y: Any) -> int:
@@ -78,7 +77,7 @@ class SeriesTimeSplit(SeriesSplitter):
         check_count("gap", self.gap, 0)
         if not is_count(self.test_size):
             check_share("test_size", self.test_size, zero=False)
-        codes, rows = self._groups(X, groups, self.n_splits), rows_of(X)
+        codes, rows = self._groups(X, groups, self.n_splits), rows_of(X, y)
         ages = rows.unsort(_ages(rows))
         share = max(1, round(self.test_size * (ages.max() + 1)))
         span = self.test_size if is_count(self.test_size) else share
@@ -143,7 +142,7 @@ class RollingOriginSplit(Splitter):
         check_count("step", self.step, also=[None])
         check_choice("align", self.align, ("time", "end"))
         check_choice("partial", self.partial, (False, True))
-        rows = rows_of(X)
+        rows = rows_of(X, y)
         ages = _ages(rows, own_end=self.align == "end")
         ages, oldest = rows.unsort(ages), rows.unsort(rows.spread(ages[rows.starts]))
         missing = np.asarray(pd.isna(X if y is None else y))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import check_cv
 
+from ..data._rows import series_name, series_of
 from ._axes import (
     BLUE,
     GREY,
@@ -113,8 +114,9 @@ def _time_columns(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _series_lanes(index: pd.Index, tests: list[np.ndarray]) -> tuple[np.ndarray, pd.Index]:
     """Return each row's lane, and the series' names, ordered by the folds that test them."""
-    labels = index.get_level_values(0) if index.nlevels > 1 else pd.Index(np.zeros(len(index)))
-    series, names = labels.factorize()
+    codes, labels = series_of(index)
+    series, used = pd.factorize(codes)
+    names = pd.Index([0]) if labels is None else labels.take(used)
     untested = [np.bincount(series[test], minlength=len(names)) == 0 for test in tests]
     order = np.lexsort(untested[::-1])
     return np.argsort(order)[series] * min(len(names), _MAX_LANES) // len(names), names[order]
@@ -126,4 +128,6 @@ def _name_lanes(ax: Axes, edges: np.ndarray, names: pd.Index) -> None:
     ax.hlines(edges[:, 1:-1].ravel(), 0, 1, transform=beside, color="white", linewidth=0.8)
     for centres in (edges[:, 1:] + edges[:, :-1]) / 2:
         for centre, name in zip(centres, names, strict=True):
-            ax.text(1.01, centre, str(name), transform=beside, va="center", size=7, **LITERAL)
+            ax.text(
+                1.01, centre, series_name(name), transform=beside, va="center", size=7, **LITERAL
+            )

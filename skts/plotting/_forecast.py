@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
+from ..data._columns import matches
+from ..data._rows import series_name
 from ._axes import (
     BLUE,
     INK,
@@ -47,7 +49,8 @@ def plot_forecast(
     actual : DataFrame or Series, optional
         What then happened.
     series : label, optional
-        The series to show. By default, the first in `forecast`.
+        The series to show; a tuple if there are several id columns. By default, the first
+        in `forecast`.
     target : label, optional
         The column to show. By default, the first in `forecast`.
     ax : matplotlib Axes, optional
@@ -70,9 +73,11 @@ def plot_forecast(
     """
     forecast = _as_frame(forecast, "forecast")
     if series is None and forecast.index.nlevels > 1:
-        series = forecast.index[0][0]
+        series = forecast.index[:1].droplevel(-1)[0]
     if target is None:
         target = next(iter(forecast.columns))
+    elif target not in forecast.columns and len(found := matches(target, forecast.columns)) == 1:
+        target = found[0]
     forecast = _rows_of(forecast, series, "forecast")
     predicted = _column_of(forecast, target, "forecast")
     known = {
@@ -89,7 +94,7 @@ def plot_forecast(
     time_axis(ax, forecast.index)
     label_axes(ax, forecast.index.name, target)
     if series is not None:
-        ax.set_title(str(series), **LITERAL)
+        ax.set_title(series_name(series), **LITERAL)
     add_legend(ax)
     return ax
 
@@ -107,15 +112,16 @@ def _as_frame(data: Panel, name: str) -> pd.DataFrame:
 
 def _rows_of(frame: pd.DataFrame, series: Hashable, name: str) -> pd.DataFrame:
     if frame.index.nlevels > 1:
-        names = frame.index.unique(0)
+        ids = frame.index.droplevel(-1)
+        names, series = ids.unique(), tuple(series) if isinstance(series, list) else series
         if series is None and len(names) == 1:
             series = names[0]
-        if series not in names:
+        if series not in names.to_flat_index():
             raise ValueError(
                 f"series must be one of the {len(names)} in {name}, such as "
                 f"{names[:5].tolist()}; got {series!r}."
             )
-        frame = frame.xs(series, level=0)
+        frame = frame[ids.isin([series])].droplevel(list(range(ids.nlevels)))
     return frame.sort_index()
 
 

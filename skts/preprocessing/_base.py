@@ -12,12 +12,12 @@ from sklearn import get_config
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
-from .._fitting import Versioned
+from .._saving import Saved
 from ..data._columns import require_same_columns
 from ..data._windows import Windows, is_sequence_list
 
 
-class Transformer(Versioned, TransformerMixin, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class Transformer(Saved, TransformerMixin, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """A transformer that passes NaN through, and that `set_output` cannot make lose an index."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:

@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from .._fitting import atomic, check_choice, is_count
-from ..data._columns import as_names, numbers_of, require_columns
+from ..data._columns import as_names, find_columns, numbers_of
 from ._base import Transformer, table_of
 
 
@@ -66,7 +66,7 @@ class LogTransformer(Transformer, OneToOneFeatureMixin, BaseEstimator):
         chosen = [
             names[c] if c not in names and is_count(c, 0) and c < len(names) else c for c in chosen
         ]
-        require_columns(chosen, names, "columns")
+        chosen = find_columns(chosen, names, "columns")
         self._places = sorted({names.index(name) for name in chosen})
         self._apply(table, inverse=False)
         return self

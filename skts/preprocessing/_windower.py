@@ -12,43 +12,49 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from .._fitting import atomic, check_choice, check_count
+from .._saving import Saved
+from ..data._breaks import require_unbroken
+from ..data._calendar import Calendar, extend, settle
 from ..data._columns import numbers_of
-from ..data._grid import Grid
-from ..data._rows import Rows, consecutive, has_time_index, index_of, rows_of, spans
-from ..data._windows import Windows, lag_names
+from ..data._rows import Rows, consecutive, find_series, has_time_index, index_of, rows_of, spans
+from ..data._windows import Stamps, Windows, lag_names
 from ..data._xy import lead_of
 from ._base import Transformer
 
 
 @dataclass
-class _Tails:
-    """The last rows of each training series, series after series."""
+class _Tails(Saved, saved_as="window tails"):
+    """The last rows of each training series, series after series, dated by `times[codes]`."""
 
     names: pd.Index
     lengths: np.ndarray
     times: pd.Index
-    ticks: np.ndarray
+    codes: np.ndarray
     values: np.ndarray
 
-    def before(self, rows: Rows, ticks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The kept rows that precede `rows`, and the number of the series that each joins."""
-        found = self.names.get_indexer(rows.names)
+    def before(self, placed: _Placed) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The kept rows that precede those of `placed`, the series they join, and their ticks."""
+        rows, calendar = placed.rows, placed.calendar
+        found = find_series(self.names, rows.names)
         known = np.flatnonzero(found >= 0)
         lengths = self.lengths[found[known]]
         kept = spans(np.cumsum(self.lengths)[found[known]] - lengths, lengths)
         series = np.repeat(known, lengths)
-        earlier = self.ticks[kept] < ticks[rows.starts][series]
-        return kept[earlier], series[earlier]
+        if not len(kept):
+            return kept, series, kept
+        ticks, unit = calendar.clock.ticks(self.times)[self.codes[kept]], calendar.stride or 1
+        earlier = ticks // unit < placed.ticks[rows.starts][series] // unit
+        return kept[earlier], series[earlier], ticks[earlier]
 
 
 class _Placed(NamedTuple):
-    """A table, with each sorted row's tick on the clock and its step on the grid."""
+    """A table, with each sorted row's tick and step on its calendar."""
 
     index: pd.Index
     rows: Rows
     values: np.ndarray
+    calendar: Calendar
     ticks: np.ndarray
-    holidays: np.ndarray
     steps: np.ndarray
 
 
@@ -76,6 +82,8 @@ class Windower(Transformer, BaseEstimator):
     ----------
     freq_ : pandas offset, int or None
         The step fixed in `fit`. Data at another frequency is refused.
+    calendar_ : str
+        The calendar in words: the step, the closed times and the zone.
 
     Examples
     --------
@@ -95,22 +103,25 @@ class Windower(Transformer, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fix the frequency and the columns, and keep the end of each series."""
-        self._fit(X)
+        self._fit(X, y)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit, and give one window for each row."""
-        return self._finish(self._cut(self._fit(X)))
+        return self._finish(self._cut(self._fit(X, y), tails=None))
 
     def transform(self, X: Any) -> Any:
         """Give one window for each row, in the caller's order."""
         check_is_fitted(self)
         index, names, values = self._read(X)
         self._check_columns(names, values.shape[1])
-        return self._finish(self._cut(self._place(index, rows_of(X, index), values)))
+        rows = rows_of(X, index=index)
+        calendar = extend(self._calendar, rows)
+        placed = _place(index, rows, values, calendar, calendar.ticks(rows))
+        return self._finish(self._cut(placed, self._tails))
 
     @atomic
-    def _fit(self, X: Any) -> _Placed:
+    def _fit(self, X: Any, y: Any) -> _Placed:
         check_count("size", self.size)
         check_choice("flatten", self.flatten, (False, True))
         check_choice("single_series", self.single_series, (False, True))
@@ -122,19 +133,25 @@ class Windower(Transformer, BaseEstimator):
                     f"Column {name!r} leads by {lead_of(name)} steps, so a window of size="
                     f"{self.size} would hide the first steps ahead. Use size >= {lead_of(name)}."
                 )
-        rows = rows_of(X, index)
-        self._grid = Grid.infer(rows, self.freq)
-        self.freq_ = self._grid.freq
-        placed = self._place(index, rows, values)
+        rows = rows_of(X, y, index)
+        self._calendar, ticks = settle(rows, self.freq)
+        self.freq_, self.calendar_ = self._calendar.freq, self._calendar.describe()
+        placed = _place(index, rows, values, self._calendar, ticks)
 
         seen = ~np.isnan(values)
         self._means = values.sum(axis=0, where=seen) / np.maximum(seen.sum(axis=0), 1)
-        lengths = np.minimum(rows.lengths, self.size - 1)
+        lengths = np.minimum(rows.lengths, self._rows_needed - 1)
         kept = spans(rows.lasts + 1 - lengths, lengths)
         tail = values[kept if isinstance(rows.order, slice) else rows.order[kept]]
-        times = rows.times[rows.time[kept]]
-        self._tails = _Tails(rows.names, lengths, times, placed.ticks[kept], tail)
+        codes, distinct = pd.factorize(ticks[kept])
+        times = self._calendar.clock.times(distinct, rows.times) if len(kept) else rows.times[:0]
+        self._tails = _Tails(rows.names, lengths, times, codes, tail)
         return placed
+
+    @property
+    def _rows_needed(self) -> int:
+        """The rows that span a window's time on the wall clock, even if an hour occurs twice."""
+        return int(self.size) + self._calendar.repeated_steps
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the lags with `flatten`, else of the channels."""
@@ -163,51 +180,59 @@ class Windower(Transformer, BaseEstimator):
         values = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", input_name="X")
         return pd.RangeIndex(len(values)), None, values
 
-    def _of_segments(self, X: Any, lengths: np.ndarray) -> Any:
+    def _of_segments(self, X: Any, lengths: np.ndarray, calendar: Calendar) -> Any:
         """The last window of each of the runs of consecutive steps that make up `X`."""
         index, names, values = self._read(X)
         self._check_columns(names, values.shape[1])
-        time = np.arange(len(index)) if index.nlevels == 1 else index.codes[-1]
-        stamps = ((index if index.nlevels == 1 else index.levels[-1], time, np.arange(len(time))),)
+        places = np.arange(len(index))
+        times, codes = (
+            (index, places) if index.nlevels == 1 else (index.levels[-1], index.codes[-1])
+        )
         ends, size = np.cumsum(lengths) - 1, int(self.size)
-        windows = Windows(values, ends, lengths, size, index[ends], self._channels(), stamps)
+        stamps = (Stamps(times, codes, places),)
+        windows = Windows(
+            values, ends, lengths, size, index[ends], self._channels(), stamps, calendar
+        )
         return self._finish(windows.resized(size))
 
-    def _place(self, index: pd.Index, rows: Rows, values: np.ndarray) -> _Placed:
-        ticks, holidays = self._grid.ticks(rows), self._grid.holidays(rows)
-        steps = self._grid.unbroken_steps(rows, ticks, holidays, values)
-        return _Placed(index, rows, values, ticks, holidays, steps)
-
-    def _cut(self, placed: _Placed) -> Windows:
-        index, rows, values, ticks, holidays, steps = placed
-        grid, size = self._grid, int(self.size)
+    def _cut(self, placed: _Placed, tails: _Tails | None) -> Windows:
+        index, rows, values, calendar, ticks, steps = placed
+        size = int(self.size)
         own: Any = slice(None)
-        tails, lengths = self._tails, rows.lengths
-        kept, joined = tails.before(rows, ticks)
+        lengths = rows.lengths
+        kept, joined, kept_ticks = tails.before(placed) if tails else (ticks[:0],) * 3
         if len(kept):
             where = rows.starts[joined]
-            steps = grid.count(np.insert(ticks, where, tails.ticks[kept]), holidays)
+            steps = calendar.steps(np.insert(ticks, where, kept_ticks))
             own = np.insert(np.ones(len(rows), bool), where, False)
             lengths = lengths + np.bincount(joined, minlength=len(lengths))
 
         # Series lie end to end. A gap takes little more than one window's room, however long it is.
         starts = np.cumsum(lengths) - lengths
-        advance = np.minimum(np.diff(steps, prepend=0), size + 1)
+        advance = np.minimum(np.diff(steps, prepend=0), self._rows_needed + 1)
         advance[starts] = 1
         places = np.cumsum(advance) + (size - 2)
         depths = places - np.repeat(places[starts] - 1, lengths)
         store = np.full((places[-1] + 1, values.shape[1]), np.nan)
         ends = rows.unsort(places[own])
         store[ends] = values
-        stamps = [(rows.times, rows.time, places[own])]
-        if len(kept):
+        stamps = [Stamps(rows.times, rows.time, places[own])]
+        if tails and len(kept):
             earlier = np.delete(places, own)
             store[earlier] = tails.values[kept]
-            stamps.append((tails.times, kept, earlier))
+            stamps.append(Stamps(tails.times, tails.codes[kept], earlier))
         depths = rows.unsort(depths[own])
-        return Windows(store, ends, depths, size, index, self._channels(), tuple(stamps))
+        return Windows(store, ends, depths, size, index, self._channels(), tuple(stamps), calendar)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = []
         return tags
+
+
+def _place(
+    index: pd.Index, rows: Rows, values: np.ndarray, calendar: Calendar, ticks: np.ndarray
+) -> _Placed:
+    steps = calendar.steps(ticks)
+    require_unbroken(rows, calendar, ticks, steps, values)
+    return _Placed(index, rows, values, calendar, ticks, steps)

@@ -1,38 +1,48 @@
 """Saves a small model of each kind in the current format, with its predictions."""
 
+import sys
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import joblib
 import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVR
 
 import skts
-from skts._fitting import FORMAT_VERSION
 
+ROME = ZoneInfo("Europe/Rome")  # By name, pandas 2 would take a pytz zone, which pandas 3 lacks.
 SIZES = {"units": 3, "n_blocks": 1, "embed_dim": 4, "head_size": 2, "ff_dim": 4, "mlp_units": 3}
 SIZES |= {"fixed_features": 200, "max_steps": 5, "random_state": 0}
 
 
 def network(name, **params):
-    model = getattr(skts, name)(**params)
-    return model.set_params(**{k: v for k, v in SIZES.items() if k in model.get_params()})
+    from keras.activations import tanh
+
+    model = getattr(skts, name)(**({"network": tanh} if name.startswith("Network") else {}))
+    sizes = {k: v for k, v in SIZES.items() if k in model.get_params()}
+    return model.set_params(**sizes | params)
 
 
-def models(body):
+def naive(size):
+    return make_pipeline(skts.Windower(size), skts.NaiveRegressor(size))
+
+
+def plain_models():
     """Yield a name, a fitted model, and its training data."""
     prices = skts.datasets.make_prices(3, 40, freq="B", missing=0.02, random_state=0)
     panel = skts.to_panel(prices, series="ticker", time="date")
     xy, waves = skts.make_xy(panel), skts.datasets.make_waveforms(12, 10, random_state=0)
     for name in skts.estimators.__all__:
-        model = network(name, **({"network": body} if name.startswith("Network") else {}))
         if name.endswith("Classifier"):
-            yield name, model.fit(*waves), waves
+            yield name, network(name).fit(*waves), waves
         else:
             steps = skts.LogTransformer(), skts.MinMaxScaler(), skts.Windower(6)
-            yield name, make_pipeline(*steps, model).fit(*xy), xy
+            yield name, make_pipeline(*steps, network(name)).fit(*xy), xy
     steps = skts.Windower(12), network("ResidualRegressor", season=2, cycle=4)
     yield "cycle", make_pipeline(*steps).fit(*xy), xy
     steps = skts.CalendarFeatures(), skts.StandardScaler(), skts.Windower(5, flatten=True)
@@ -40,24 +50,104 @@ def models(body):
     yield "search", search.fit(*xy), xy
     for name, pipe in {
         "default": None,
-        "naive": make_pipeline(skts.Windower(5), skts.NaiveRegressor(5)),
+        "naive": naive(5),
         "columnwise": make_pipeline(skts.Windower(2, flatten=True), SVR()),
     }.items():
         yield name, skts.Forecaster(pipe, horizon=2, levels=80, random_state=0).fit(panel), (panel,)
 
 
+def shops():
+    """Two targets on trading days, with a known, a past-only and a static covariate."""
+    rng = np.random.default_rng(0)
+    days = pd.bdate_range("2024-01-01", periods=64).delete([20, 55])
+    index = pd.MultiIndex.from_product([["a", "b"], days], names=["shop", "day"])
+    promo = 1.0 * (rng.random(len(index)) < 0.3)
+    sales = np.array([9.0, 5, 6, 7, 3])[index.get_level_values("day").day_of_week] + 4 * promo
+    columns = {"sales": sales + rng.random(len(index)), "visits": 30 + rng.random(len(index))}
+    columns |= {"promo": promo, "rain": rng.random(len(index)), "area": 1.0 + index.codes[0]}
+    return skts.to_panel(pd.DataFrame(columns, index))
+
+
+def covariate_models():
+    """Every network with covariates and, in a Forecaster, with bounds."""
+    everything = shops()
+    panel = everything.groupby("shop").head(-2)
+    roles = {"target": ["sales", "visits"], "known_future": "promo", "horizon": 2}
+    windows = skts.make_xy(panel, "sales")[0]
+    ragged = [panel.to_numpy()[i : i + 5 + i % 4, :2] for i in range(12)], np.arange(12) % 3
+    for name in skts.estimators.__all__:
+        if name == "BranchedRegressor":
+            xy = skts.make_xy(panel[["sales", "visits"]], ["visits", "sales"], horizon=2)
+            model = network(name, cell=("gru", "rnn"))
+            yield name, make_pipeline(skts.Windower(6), model).fit(*xy), xy
+        elif name.endswith("Regressor"):
+            steps = skts.LogTransformer(), skts.Windower(10), network(name, dropout=0.1)
+            model = skts.Forecaster(make_pipeline(*steps), levels=(80, 95), **roles)
+            yield name, model.fit(panel), (panel, everything)
+        else:
+            model = network(name, normalize="window", class_weight="balanced")
+            yield name, model.fit(*ragged), ragged
+    labelled = windows, np.where(windows["promo"], "on", "off")
+    for name in ("ConvClassifier", "TransformerClassifier"):
+        pipe = make_pipeline(skts.Windower(6), network(name))
+        yield f"sliding {name}", pipe.fit(*labelled), labelled
+    cube = np.random.default_rng(0).normal(size=(12, 5, 2))
+    yield "sequences", network("GRURegressor", return_sequences=True).fit(cube, cube), (cube, cube)
+    for name, normalize in (("DenseRegressor", None), ("ResidualRegressor", "global")):
+        xy = cube, cube[:, -1]
+        yield f"unlinked {name}", network(name, normalize=normalize).fit(*xy), xy
+    text = everything.assign(kind=everything.index.get_level_values("shop"))
+    default = skts.Forecaster(levels=80, random_state=0, **roles)
+    yield "default", default.fit(text.loc[panel.index]), (text.loc[panel.index], text)
+    scoring = {"mae": skts.metrics.nan_scorer("neg_mean_absolute_error")}
+    scoring |= {"smape": skts.metrics.neg_smape_scorer}
+    xy = skts.make_xy(panel, "sales")
+    for cv in (skts.RollingOriginSplit(2, 3), skts.SeriesKFold(2), skts.SeriesShuffleSplit(2)):
+        search = GridSearchCV(naive(5), {}, cv=cv, scoring=scoring, refit="mae")
+        yield type(cv).__name__, search.fit(*xy), xy
+
+
+def calendar_models():
+    """A forecaster on each kind of time."""
+    trading = pd.offsets.CustomBusinessDay(holidays=["2024-01-15", "2024-02-13"])
+    for name, times, freq in [
+        ("hours", pd.date_range("2024-03-30", periods=30, freq="h", tz=ROME), "infer"),
+        ("days", pd.date_range("2024-03-02", periods=30, tz=ROME), "infer"),
+        ("weekdays", pd.bdate_range("2024-01-01", periods=31).delete(27), "infer"),
+        ("trading days", pd.date_range("2024-01-01", periods=30, freq=trading), trading),
+        ("weeks", pd.date_range("2024-01-01", periods=30, freq="W-FRI"), "infer"),
+        ("month starts", pd.date_range("2020-01-01", periods=30, freq="MS"), "infer"),
+        ("quarter ends", pd.date_range("2010-01-01", periods=30, freq="QE"), "infer"),
+        ("business months", pd.date_range("2020-01-01", periods=30, freq="BME"), "infer"),
+        ("periods", pd.period_range("2010Q1", periods=30, freq="Q"), "infer"),
+        ("steps", pd.RangeIndex(0, 150, 5, name="step"), "infer"),
+    ]:
+        panel = skts.to_panel(pd.Series(np.arange(30.0) ** 2, times), freq=freq)
+        yield name, skts.Forecaster(naive(5), horizon=3, levels=80).fit(panel), (panel,)
+    panel = skts.to_panel(pd.Series(np.arange(30.0), pd.bdate_range("2024-01-01", periods=30)))
+    pipe = make_pipeline(skts.Windower(3, freq=None), skts.NaiveRegressor())
+    yield "no frequency", pipe.fit(*skts.make_xy(panel)), skts.make_xy(panel)
+
+
+GROUPS = {"": plain_models, "_covariates": covariate_models, "_calendars": calendar_models}
+
+
 def answers(model, data):
     if isinstance(model, skts.Forecaster):
-        return np.vstack([model.forecast(), model.forecast(history=data[0][:-3])])
-    return getattr(model, "predict_proba", model.predict)(data[0])
+        panel, *future = data
+        future = future[0] if future else None
+        forecasts = [model.forecast(history=past, future=future) for past in (None, panel[:-3])]
+        return pd.concat(forecasts)
+    return model.predict_proba(data[0]) if is_classifier(model) else model.predict(data[0])
 
 
-def write(path):
-    from keras.activations import tanh
-
-    saved = {name: (model, data, answers(model, data)) for name, model, data in models(tanh)}
+def write(path, models):
+    saved = {name: (model, data, answers(model, data)) for name, model, data in models()}
     joblib.dump(saved, path, compress=("xz", 6))
 
 
 if __name__ == "__main__":
-    write(Path(__file__).with_name(f"format_{FORMAT_VERSION}.joblib"))
+    for group, models in GROUPS.items():
+        path = Path(__file__).with_name(f"format_{sys.argv[1]}{group}.joblib")
+        if not path.exists():
+            write(path, models)
