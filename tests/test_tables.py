@@ -146,6 +146,11 @@ def test_fill_reaches_only_absent_steps_of_the_named_columns():
             skts.to_panel(table, time="t", fill=fill)
 
 
+def test_a_tiny_list_takes_its_step_from_all_series():
+    table = pd.DataFrame({"id": list("aab"), "t": DAYS[[0, 2, 1]], "y": [4, 2, 5]})
+    assert skts.to_panel(table, series="id", time="t", fill=0).y.tolist() == [4, 0, 2, 5, 0]
+
+
 def test_a_mistyped_year_is_refused_with_fill_too():
     table = sales(n_items=60)
     table.loc[9, "t"] = pd.Timestamp("2204-01-01")

@@ -14,6 +14,10 @@ from ._padding import pad
 from ._rows import CALENDAR, Rows
 from ._table import read_table
 
+# In a list with fewer gaps within its series, they may all be even by chance. The times of all
+# series together then give the step.
+_LEAST_OWN_GAPS = 8
+
 
 def to_panel(
     data: Any,
@@ -65,9 +69,14 @@ def to_panel(
     undated = len(rows) == len(rows.starts) and freq == "infer" and rows.freq is None
     if freq is None or (undated and (values is None or len(rows.times) == 1)):
         return panel.iloc[rows.order]
-    calendar, ticks = settle(rows, freq, holidays=values is None)
     if values is None:
+        calendar, ticks = settle(rows, freq)
         refuse_list_of_sales(panel, rows, calendar, ticks)
+    elif len(rows) - len(rows.starts) >= _LEAST_OWN_GAPS:
+        calendar, ticks = settle(rows, freq, holidays=False)
+    else:
+        calendar, _ = settle(Rows.of(rows.times, rows.carried), freq, holidays=False)
+        ticks = calendar.ticks(rows)
     panel = pad(panel, rows, calendar, ticks, values)
     # An offset that was given goes into the index too, where it outlives `attrs`.
     if own_freq is not None or (calendar.snaps and not isinstance(calendar.freq, offsets.Tick)):
