@@ -10,9 +10,9 @@ from sklearn.pipeline import make_pipeline
 
 import skts
 from skts.estimators import _conv
-from skts.estimators._ridge import calibrated_ridge
 from skts.networks._filter_bank import FilterBank
 from skts.networks._patches import Jitter, Patches
+from skts.stats._ridge import calibrated_ridge
 
 
 def classifier(**params):

@@ -6,9 +6,13 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 import skts
-from skts.estimators._smoothing import repeat_cycle, smooth
+from skts.stats._smoothing import repeat_cycle, smooth
 
 PROFILE = np.array([0.0, 3.0, -1.0, 5.0, -4.0, -3.0])
+
+
+def leads(horizon):
+    return np.arange(1, horizon + 1)
 
 
 def residual(size, **params):
@@ -28,20 +32,20 @@ def test_the_baseline_continues_a_season_on_a_line(absent):
     truth = 0.25 * np.arange(58) + np.resize(PROFILE, 58)
     window = truth[None, :48].astype(np.float32)
     window[:, :absent] = np.nan
-    np.testing.assert_allclose(smooth(window, 10, 6).forecast[0], truth[48:], atol=0.05)
+    np.testing.assert_allclose(smooth(window, leads(10), 6).forecast[0], truth[48:], atol=0.05)
 
 
 def test_the_baseline_averages_noise_and_follows_a_random_walk():
     noise = np.random.default_rng(0).normal(size=(500, 48)).astype(np.float32)
-    assert smooth(noise, 6, 6).forecast.std() < 0.4
+    assert smooth(noise, leads(6), 6).forecast.std() < 0.4
     walk = noise.cumsum(axis=1)
-    assert np.abs(smooth(walk, 1, 1).forecast[:, 0] - walk[:, -1]).mean() < 0.25
+    assert np.abs(smooth(walk, leads(1), 1).forecast[:, 0] - walk[:, -1]).mean() < 0.25
 
 
 def test_the_baseline_keeps_a_long_smooth_season_despite_noise():
     wave = np.sin(2 * np.pi * np.arange(500) / 100)
     windows = wave[:400] + np.random.default_rng(0).normal(size=(50, 400))
-    forecast = smooth(windows.astype(np.float32), 100, 100).forecast
+    forecast = smooth(windows.astype(np.float32), leads(100), 100).forecast
     assert np.sqrt(np.mean((forecast - wave[400:]) ** 2)) < 0.4  # A mean over cycles has 0.5.
 
 
@@ -118,4 +122,6 @@ def test_the_repeated_cycle_is_the_mean_one_at_the_latest_level():
     cycles = np.random.default_rng(0).normal(size=(3, 5)).astype(np.float32)
     window = np.concatenate([[np.nan] * 2, cycles.ravel()], dtype=np.float32)[None]
     expected = cycles.mean(axis=0) - cycles.mean() + cycles[-1].mean()
-    np.testing.assert_allclose(repeat_cycle(window, 7, 5)[0][0], np.resize(expected, 7), atol=1e-6)
+    np.testing.assert_allclose(
+        repeat_cycle(window, leads(7), 5)[0][0], np.resize(expected, 7), atol=1e-6
+    )

@@ -20,6 +20,10 @@ from ._format import restore
 _GONE_MODULES = {
     "data._clocks": ("Calendar", "Clock", "Elapsed", "Months", "Wall", "Weekdays"),
     "data._grid": ("Grid",),
+    "estimators._baseline": ("Baseline", "Corrections"),
+    "estimators._formula": ("Formula",),
+    "estimators._link": ("Link",),
+    "estimators._scaling": ("InputScaler", "TargetScaler"),
 }
 _DAY = 86_400_000_000
 _LONGEST_HOLIDAY = 4
@@ -47,7 +51,7 @@ def migrate(estimator: Any, state: dict[str, Any]) -> dict[str, Any]:
     if "_history" in state:
         _migrate_forecaster(state)
     if "_links" in state and "_inputs" not in state:
-        state["_follows_wall"] = False
+        state["_links"], state["_follows_wall"] = _links(state["_links"]), False
     return state
 
 
@@ -55,6 +59,13 @@ def _make(saved_as: str, **fields: Any) -> Any:
     made = restore(saved_as)
     made.__setstate__(fields)
     return made
+
+
+def _links(old: list) -> list:
+    return [
+        link and _make("link", **vars(link) | {"formula": _make("formula", **vars(link.formula))})
+        for link in old
+    ]
 
 
 def _migrate_windower(state: dict[str, Any]) -> None:

@@ -13,6 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._fitting import atomic
 from ..data._windows import Windows
+from ..encoding._reading import ReadsWindows, read_weights
+from ..encoding._scaling import InputScaler, Scaled
 from ..training import (
     Batch,
     Examples,
@@ -22,9 +24,7 @@ from ..training import (
     watches_validation,
 )
 from ._bridge import Bridge
-from ._inputs import ReadsWindows, read_weights
 from ._parameters import SharedParameters
-from ._scaling import InputScaler, Scaled
 
 _CHECKS_PER_FIT = 30
 _MOST_VALIDATION_ROWS = 8192

@@ -15,13 +15,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from .._fitting import atomic, require
 from ..data._rows import spans
 from ..data._windows import Windows
+from ..encoding._reading import require_aligned, require_target
+from ..encoding._scaling import InputScaler
 from ..networks._patches import Jitter
 from ..training import Batch
 from ._base import NeuralEstimator, Task
 from ._bridge import ClassifierBridge
-from ._inputs import require_aligned, require_target
 from ._parameters import parameters
-from ._scaling import InputScaler
 
 
 @parameters

@@ -11,12 +11,12 @@ from .._fitting import check_count
 from ..networks._conv import conv_body
 from ..networks._filter_bank import FilterBank
 from ..networks._vote import set_shares, vote
+from ..stats._ridge import calibrated_ridge
 from ..training import MEMBERS, Examples, Predictor, fingerprint
 from ._base import NeuralEstimator, Task
 from ._classifier import NeuralClassifier
 from ._parameters import layer_sizes, parameters
 from ._regressor import NeuralRegressor
-from ._ridge import calibrated_ridge
 
 _RIDGE_ROWS, _MOST_RIDGES = 4096, 4
 _SLIDING_FOLDS = 16

@@ -13,14 +13,14 @@ from sklearn.metrics import r2_score
 from ..data._timeline import Timeline
 from ..data._windows import Windows
 from ..data._xy import steps_of
+from ..encoding._link import Link, NotInvertible, find_links, still_hold
+from ..encoding._reading import read_numeric_target
+from ..encoding._scaling import InputScaler, TargetScaler, calm_weights, usual_steps
 from ..metrics import skip_missing
 from ..training import Batch
 from ._base import NeuralEstimator, Task
 from ._bridge import RegressorBridge
-from ._inputs import read_numeric_target
-from ._link import Link, NotInvertible, find_links, still_hold
 from ._parameters import parameters
-from ._scaling import InputScaler, TargetScaler, calm_weights, usual_steps
 
 
 @parameters

@@ -11,11 +11,11 @@ import numpy as np
 from .._fitting import check_count
 from ..data._timeline import Timeline
 from ..data._windows import Windows
+from ..encoding._baseline import Baseline, Corrections, roughness_weights
 from ..networks._residual import N_MEMBERS, residual_members
 from ..networks._vote import set_shares, vote
 from ..training import KEPT_VALUES, MEMBERS, Batch, Examples
 from ._base import Task
-from ._baseline import Baseline, Corrections, roughness_weights
 from ._parameters import layer_sizes, parameters
 from ._regressor import NeuralRegressor
 from ._shares import member_shares

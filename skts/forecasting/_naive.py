@@ -16,9 +16,9 @@ from ..data._columns import moments
 from ..data._rows import has_time_index
 from ..data._timeline import Timeline
 from ..data._windows import fill_gaps
-from ..estimators._formula import Formula
-from ..estimators._inputs import ReadsWindows, read_numeric_target
-from ..estimators._link import Link, find_links
+from ..encoding._formula import Formula
+from ..encoding._link import Link, find_links
+from ..encoding._reading import ReadsWindows, read_numeric_target
 from ..metrics import skip_missing
 
 

@@ -13,7 +13,7 @@ from sklearn.utils import get_tags
 from .._fitting import require
 from .._saving import Saved
 from ..data._calendar import Calendar
-from ..estimators._inputs import ReadsWindows
+from ..encoding._reading import ReadsWindows
 from ..preprocessing import Windower
 
 

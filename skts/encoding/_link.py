@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .._fitting import is_count, require
+from .._saving import Saved
 from ..data._columns import as_names, find_columns
 from ..data._timeline import Timeline
 from ..data._windows import Windows
@@ -23,7 +24,7 @@ _POOL, _SCREEN = 4096, 64
 
 
 @dataclass(frozen=True)
-class Link:
+class Link(Saved, saved_as="link"):
     """A column of `y` is `channel`, `lead` steps on, with `formula` between their units."""
 
     channel: int

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._saving import Saved
 from ..preprocessing._log import signed_exp, signed_log
 
 _CURVES: dict[str, tuple[Any, Any]] = {
@@ -26,7 +27,7 @@ Shape = tuple[str, float, float]
 
 
 @dataclass(frozen=True)
-class Formula:
+class Formula(Saved, saved_as="formula"):
     """`x = a * g(c * y + d) + b`."""
 
     g: str = "identity"

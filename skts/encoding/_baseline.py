@@ -9,9 +9,9 @@ import numpy as np
 
 from ..data._windows import Windows
 from ..data._xy import lead_of, source_of
-from ._effects import fit_effects, without_effects
+from ..stats._effects import fit_effects, without_effects
+from ..stats._smoothing import fill_seasonally, repeat_cycle, smooth
 from ._scaling import InputScaler, TargetScaler
-from ._smoothing import fill_seasonally, repeat_cycle, smooth
 
 _SAMPLE_VALUES = 1 << 20
 

@@ -1,0 +1,1 @@
+"""Statistical routines in plain NumPy: smoothing, seasons, effects and ridge regression."""
