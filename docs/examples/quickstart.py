@@ -25,7 +25,7 @@ add("csv", nargs="?", help="your file")
 add("--series", nargs="+", action="extend", help="the columns that tell the series apart, if any")
 add("--time", nargs="+", default=["date"], help="the column of times, or its parts: year month")
 add("--target", default="close", help="the column to forecast")
-add("--horizon", type=int, default=12, help="how many steps to forecast")
+add("--horizon", type=int, help="how many steps to forecast: 12, or fewer for short series")
 add("--time-format", help="for dates that can be read in two ways, such as %%d/%%m/%%Y")
 add("--freq", default="infer", help="the step, such as D or 15min; None takes rows as steps")
 add("--fill", type=float, help="the value of an absent step: 0 for sales, nan for unknown")
@@ -73,13 +73,14 @@ try:
 
     # Test on series that the model has never seen or, with too few of them, on the latest times.
     keys = panel.index.names[:-1]
-    if keys and panel.groupby(keys).ngroups >= 4:
+    lengths = y.groupby(keys).size().tolist() if keys else [len(y)]
+    if len(lengths) >= 4:
         holdout, cv = (
             skts.SeriesShuffleSplit(1, test_size=0.3, random_state=0),
             skts.SeriesTimeSplit(2),
         )
     else:
-        fifth = max(1, int(y.groupby(keys).size().min() if keys else len(y)) // 5)
+        fifth = max(1, min(lengths) // 5)
         holdout, cv = (skts.RollingOriginSplit(n, fifth, align="end") for n in (1, 2))
     train, test = next(holdout.split(X, y))
     X_train, y_train, X_test, y_test = X.iloc[train], y.iloc[train], X.iloc[test], y.iloc[test]
@@ -97,11 +98,15 @@ try:
     search.fit(X_train, y_train)
 
     # Forecaster chooses a network of its own, and gives dates and bounds.
-    forecaster = skts.Forecaster(horizon=args.horizon, levels=(80, 95), random_state=0)
+    horizon = args.horizon or int(np.clip(max(lengths) // 5, 1, 12))
+    forecaster = skts.Forecaster(horizon=horizon, levels=(80, 95), random_state=0)
     forecast = forecaster.fit(panel).forecast()
-except (OSError, ValueError, csv.Error) as error:
+except csv.Error:
+    sys.exit(f"Cannot use {args.csv}: its first line is empty, or is not a header of columns.")
+except (OSError, ValueError) as error:
     # Where the library names a parameter, name this script's option.
-    message = re.sub(r"\b(time_format|freq|fill|series)=", r"--\1 ", str(error))
+    message = re.sub(r"\b(time_format|freq|fill|series|target|horizon)=", r"--\1 ", str(error))
+    message = message.replace("np.nan", "nan").replace("levels=None", "a shorter --horizon")
     message = re.sub("Give thousands=.*", "Give --decimal . or --decimal ,", message)
     message = re.sub("(--)?time_format", "--time-format", message)
     sys.exit(f"Cannot use {args.csv or 'the generated prices'}: {message}")
@@ -119,6 +124,6 @@ same = np.array_equal(reloaded.predict(X_test), search.predict(X_test), equal_na
 print(f"The reloaded model predicts the same: {same}")
 
 forecast.to_csv(args.out / "forecast.csv")
-recent = (panel.groupby(keys) if keys else panel).tail(8 * args.horizon)
+recent = (panel.groupby(keys) if keys else panel).tail(8 * horizon)
 skts.plotting.plot_forecast(forecast, recent).figure.savefig(args.out / "forecast.png", dpi=120)
 print(f"Wrote model.joblib, forecast.csv and forecast.png to {args.out}")

@@ -125,7 +125,15 @@ def read_text(text: pd.Index, stated: str | None, in_order: bool) -> pd.Index:
         by_day = ["%Y %j"] if dates.str.fullmatch(r"\d{4} \d{3}").all() else []
         for form, days in _whole(readings(_SUGGESTED + by_day)).items():
             # The usual format has a rival if it hardly fits, or gives less orderly dates.
-            if best is None or best.isna().mean() > 0.5 or _disorder(days) < _disorder(best):
+            # The year may always be first if only the month changes, or if the rest is unclear.
+            one_day = days.year.nunique() == days.day.nunique() == 1
+            doubt = form == "%y %m %d" and (one_day or len(whole) > 1)
+            if (
+                best is None
+                or best.isna().mean() > 0.5
+                or doubt
+                or _disorder(days) < _disorder(best)
+            ):
                 whole[form] = days
     if not whole:
         raise _misfit(partial, forms, dates, stated)
@@ -209,8 +217,11 @@ def _whole(readings: Readings) -> Readings:
 def _disorder(days: pd.DatetimeIndex) -> tuple[bool, float]:
     """A key that puts evenly spaced dates first, and then those that lie closer together."""
     gaps = np.diff(days.dropna().unique().sort_values()) / np.timedelta64(1, "D")
-    # Months differ in length by up to a tenth.
-    return len(gaps) > 0 and abs(gaps.mean() / np.median(gaps) - 1) > 0.1, gaps.sum()
+    if not len(gaps):
+        return False, 0
+    # Months differ in length by up to a tenth, and a tenth of the steps may be absent.
+    ratios = gaps / np.median(gaps)
+    return bool(ratios.mean() > 1.1 or ratios.min() < 0.9), gaps.sum()
 
 
 def _misfit(partial: Readings, forms: list[str], dates: pd.Index, stated: str | None) -> BadValue:
