@@ -153,7 +153,7 @@ def time_grid(side, scale):
     }
 
 
-def time_inside_engine(fit, *args):
+def time_in_compiled_code(fit, *args):
     """Return the seconds that a fit spends in its compiled function, from a profile."""
     profile = cProfile.Profile()
     profile.runcall(fit, *args)
@@ -175,7 +175,7 @@ def time_architecture(name, scale, network=None):
         peer = stock(lambda _: keras.models.model_from_json(network), COMMON, scale)
         return {"seconds": {label: timed(peer.fit, X, y)[1]}}
     first = timed(model.fit, X, y)[1]
-    seconds = {label: first, f"{label}, in compiled code": time_inside_engine(model.fit, X, y)}
+    seconds = {label: first, f"{label}, in compiled code": time_in_compiled_code(model.fit, X, y)}
     return {"seconds": seconds, "network": model.model_.to_json()}
 
 

@@ -1,5 +1,6 @@
 """Neural time-series forecasting and classification as ordinary scikit-learn estimators."""
 
+from importlib import import_module
 from typing import Any
 
 from . import datasets, estimators, metrics, plotting
@@ -15,7 +16,7 @@ from .model_selection import (
 )
 from .preprocessing import CalendarFeatures, LogTransformer, MinMaxScaler, StandardScaler, Windower
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "CalendarFeatures",
@@ -41,6 +42,8 @@ __all__ += estimators.__all__
 
 
 def __getattr__(name: str) -> Any:
+    if name == "base":
+        return import_module(".base", __name__)
     if name not in estimators.__all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(estimators, name)

@@ -7,7 +7,20 @@ from functools import wraps
 from numbers import Integral, Real
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
 F = TypeVar("F", bound=Callable[..., Any])
+
+# Sizes past these limits are typing errors, and would exhaust the memory before anything failed.
+MAX_STEPS = 100_000
+"""The longest horizon, season and cycle: eleven years of hours."""
+MAX_WINDOW = 1_000_000
+MAX_FLAT_VALUES = 2_000_000_000
+"""The most values in flattened windows: 16 GB."""
+MAX_UNITS = 1_000_000
+"""The largest layer."""
+MAX_FORECAST_VALUES = 500_000_000
+"""The most values in one forecast, over series, steps and targets: 4 GB."""
 
 
 def atomic(fit: F) -> F:
@@ -37,10 +50,34 @@ def is_count(value: Any, least: int = 1) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
 
 
-def check_count(name: str, value: Any, least: int = 1, also: Collection = ()) -> None:
-    """Require an integer of at least `least`, or one of `also`."""
-    allowed = " or ".join([f"an int of at least {least}", *map(repr, also)])
-    require(is_count(value, least) or _among(value, also), name, allowed, value)
+def check_count(
+    name: str, value: Any, least: int = 1, also: Collection = (), most: int | None = None
+) -> None:
+    """Require an integer from `least` to `most`, or one of `also`."""
+    limits = f"of at least {least}" if most is None else f"from {least} to {most:,}"
+    ok = is_count(value, least) and (most is None or value <= most)
+    require(
+        ok or _among(value, also), name, " or ".join([f"an int {limits}", *map(repr, also)]), value
+    )
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    """One weight for each row, checked. None gives ones, and a number is every row's weight."""
+    weights = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=np.float64)
+    weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight must have shape ({n_rows},); got {weights.shape}.")
+    invalid = ~(np.isfinite(weights) & (weights >= 0))
+    if invalid.any():
+        raise ValueError(
+            f"sample_weight must be finite and not negative, but {invalid.sum()} of its values are "
+            f"NaN, infinite or negative, the first at row {invalid.argmax()}."
+        )
+    if not weights.any():
+        raise ValueError(
+            "Every sample_weight is zero: it has only zeros, and one must be positive."
+        )
+    return weights
 
 
 def check_share(name: str, value: Any, zero: bool = True) -> None:

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 import skts
 
-LONG = {"test_docs", "test_examples", "test_saving", "test_search"}
+LONG = {"test_common", "test_docs", "test_examples", "test_isolation", "test_saving", "test_search"}
 
 settings.register_profile(
     "quick",

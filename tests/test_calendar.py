@@ -303,3 +303,22 @@ def test_a_repeated_local_hour_is_explained_and_the_remedy_works():
     with pytest.raises(ValueError, match=r'daylight saving.*ambiguous="infer"'):
         panel(local)
     assert len(panel(local.tz_localize("Europe/Berlin", ambiguous="infer"))) == 300
+
+
+@pytest.mark.parametrize(("start", "freq"), [("2024-03-01 02:30", "D"), ("2024-03-25", "2h")])
+@pytest.mark.parametrize("moved", ["shift_forward", pd.Timedelta(hours=1)])
+def test_a_local_time_that_a_clock_change_skips_is_still_its_step(start, freq, moved):
+    local = pd.date_range(start, periods=100, freq=freq)
+    times = local.tz_localize("Europe/Berlin", nonexistent=moved)
+    assert len(panel(times[:-3])) == 97
+    assert next_times(panel(times[:-3]), 3) == times[-3:].tolist()
+    skipped = np.flatnonzero(times.tz_localize(None) != local)[0]
+    newest = pd.DataFrame({"y": [1.0]}, times[[skipped]])
+    forecast = naive().fit(panel(times[:skipped])).forecast(history=newest)
+    assert forecast.index[0] == times[skipped + 1]
+
+
+def test_year_ends_stated_for_dates_at_the_start_of_a_month():
+    assert next_times(panel(pd.to_datetime(["2021-02", "2022-02", "2023-02"]), freq="YE")) == [
+        Timestamp("2024-02-01")
+    ]

@@ -115,6 +115,19 @@ def test_class_weight_equals_sample_weight_and_alters_nothing():
     assert_array_equal(weights, 1)
 
 
+def test_balanced_classes_count_sample_weights():
+    labels, model = np.arange(200) % 2, dense(class_weight="balanced", max_steps=300)
+    model.fit(np.zeros((200, 10, 2)), labels, sample_weight=np.where(labels, 1, 9))
+    assert_allclose(model.predict_proba(np.zeros((1, 10, 2))), 0.5, atol=0.05)
+
+
+@pytest.mark.parametrize("wild", [1e6, -1e30])
+def test_one_wild_value_does_not_flatten_a_channel(wild):
+    spoilt = X[:, :, :1].copy()
+    spoilt[3, 5] = wild
+    assert dense().fit(spoilt, Y).score(X[:, :, :1], Y) > 0.95
+
+
 def test_sparse_and_one_hot_losses_agree():
     sparse = dense(loss="sparse_categorical_crossentropy").fit(X, Y)
     assert_allclose(sparse.predict_proba(X), dense().fit(X, Y).predict_proba(X), atol=1e-4)

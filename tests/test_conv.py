@@ -9,10 +9,10 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 
 import skts
-from skts.estimators import _conv
 from skts.networks._filter_bank import FilterBank
 from skts.networks._patches import Jitter, Patches
 from skts.stats._ridge import calibrated_ridge
+from skts.training import _fixed_branch
 
 
 def classifier(**params):
@@ -104,8 +104,8 @@ def test_many_samples_are_solved_in_blocks(monkeypatch):
         sizes.append(len(features))
         return calibrated_ridge(features, *rest)
 
-    monkeypatch.setattr(_conv, "_RIDGE_ROWS", 50)
-    monkeypatch.setattr(_conv, "calibrated_ridge", spy)
+    monkeypatch.setattr(_fixed_branch, "_RIDGE_ROWS", 50)
+    monkeypatch.setattr(_fixed_branch, "calibrated_ridge", spy)
     assert classifier().fit(*waves(120)).score(*waves(300, seed=1)) > 0.9
     assert sizes == [40, 40, 40]
     classifier().fit(*waves(300))

@@ -11,7 +11,6 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import skts
-from skts.estimators._bridge import Bridge
 
 matplotlib.use("Agg")
 EXAMPLES = Path(__file__).parents[1] / "docs" / "examples"
@@ -91,8 +90,8 @@ def test_a_missing_file_gives_its_origin(run, tmp_path):
         run("air_quality", tmp_path)
 
 
-def test_several_series(study, tmp_path, monkeypatch):
-    monkeypatch.setattr(Bridge, "_suits_xla", lambda *_: False)  # Many networks, two steps each.
+@pytest.mark.slow
+def test_several_series(study, tmp_path):
     stems = "daily-minimum-temperatures-in-me", "monthly-production-of-gas-in-aus"
     files = {
         f"tsdl/{stem}-{part}.csv": (pd.DataFrame(RNG.uniform(1, 9, (30, 2))), {"header": False})
@@ -106,6 +105,7 @@ def test_several_series(study, tmp_path, monkeypatch):
     assert [e.step for e in EventAccumulator(str(logs)).Reload().Tensors("epoch_loss")] == [0, 1]
 
 
+@pytest.mark.slow
 def test_air_quality(study):
     hours = pd.date_range("2004-12-01", "2005-01-15", freq="h")
     names = ["PT08.S1(CO)", "PT08.S2(NMHC)", "PT08.S3(NOx)", "PT08.S4(NO2)", "T", "AH"]
@@ -122,18 +122,21 @@ def test_air_quality(study):
     assert (study("air_quality", files).loc["defaults, direct"].drop("seconds") < 1).all()
 
 
+@pytest.mark.slow
 def test_sp500(study):
     prices = skts.datasets.make_prices(9, 200, freq="B", random_state=0)
     errors = study("sp500", {"sp500/sp500_close.csv.gz": (prices, {})}).iloc[1:, 0].astype(float)
     assert errors["defaults"] < 1.1 * errors["last value"] < errors["tutorial"]
 
 
+@pytest.mark.slow
 def test_dense(study):
     errors = study("dense", {}).MAE
     assert errors["last value"] == pytest.approx(5.938, abs=1e-3)
     assert errors["defaults"] < 5
 
 
+@pytest.mark.slow
 def test_forda(study):
     X, y = skts.datasets.make_waveforms(80, 16, n_classes=2, noise=0.05, random_state=0)
     table, options = (

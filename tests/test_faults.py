@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 import skts
 from networks import small, small_data
-from skts.training import _compiled, _loop
+from skts.training import _private, _steps
 
 MODEL = small("DenseRegressor", dropout=0.2, max_steps=40)
 X, Y = small_data(MODEL)
@@ -46,7 +46,7 @@ def test_an_interrupted_fit_harms_no_model_and_no_later_fit(error, warm_start):
 
 
 def test_eight_threads_get_the_serial_answers(monkeypatch):
-    monkeypatch.setattr(_compiled, "_MODELS_BETWEEN_CLEARINGS", 2)
+    monkeypatch.setattr(_private, "_MODELS_BETWEEN_CLEARINGS", 2)
     shared = clone(MODEL).fit(X, Y)
 
     def work(seed):
@@ -71,15 +71,15 @@ def test_input_is_not_altered_and_nothing_is_written(prices, tmp_path, monkeypat
     assert not list(tmp_path.iterdir())
 
 
-def test_an_evicted_engine_frees_its_compiled_code(monkeypatch):
+def test_an_evicted_step_frees_its_compiled_code(monkeypatch):
     import gc
     import weakref
 
-    monkeypatch.setattr(_loop, "_ENGINES", type(_loop._ENGINES)(capacity=1))
+    monkeypatch.setattr(_steps, "_CACHE", type(_steps._CACHE)(capacity=1))
     kept = clone(MODEL).fit(X, Y)
-    (engine,) = _loop._ENGINES._items.values()
-    session = weakref.ref(engine._run._call._session)
-    del engine
+    (step,) = _steps._CACHE._items.values()
+    session = weakref.ref(step._call._session)
+    del step
     clone(MODEL).set_params(optimizer="sgd").fit(X, Y)
     gc.collect()
     assert session() is None
@@ -88,10 +88,10 @@ def test_an_evicted_engine_frees_its_compiled_code(monkeypatch):
 
 def test_tensorflows_cache_of_kernels_is_emptied_and_models_work_on(monkeypatch):
     expected, emptied = clone(MODEL).fit(X, Y).predict(X), []
-    context = _compiled.context.context()
+    context = _private.context.context()
     empty = context.clear_kernel_cache
     monkeypatch.setattr(context, "clear_kernel_cache", lambda: emptied.append(empty()))
-    monkeypatch.setattr(_compiled, "_MODELS_BETWEEN_CLEARINGS", 2)
+    monkeypatch.setattr(_private, "_MODELS_BETWEEN_CLEARINGS", 2)
     for _ in range(4):
         assert_array_equal(clone(MODEL).fit(X, Y).predict(X), expected)
     assert len(emptied) == 2
@@ -113,6 +113,7 @@ def test_another_keras_backend_is_refused():
     assert "skts needs Keras's TensorFlow backend" in result.stderr
 
 
+@pytest.mark.slow
 def test_default_fits_are_quiet():
     result = run(
         "import warnings, skts; from sklearn.pipeline import make_pipeline\n"

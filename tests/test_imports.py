@@ -21,6 +21,7 @@ LAYERS = [
     "encoding",
     "networks",
     "training",
+    "base",
     "estimators",
     "forecasting",
     "model_selection",
@@ -47,9 +48,9 @@ def test_imports_point_down(module):
         if name[0] == "skts":
             assert LAYERS.index(name[1]) <= LAYERS.index(layer)
         if name[0] in ("tensorflow", "keras"):
-            assert layer in ("networks", "training", "estimators")
+            assert layer in ("networks", "training", "base", "estimators")
         if name[0] == "scikeras":
-            assert Path(module) == Path("estimators/_bridge.py")
+            assert Path(module) == Path("base/_bridge.py")
         assert not (name[0] == "sklearn" and layer == "networks")
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import skts
-from skts.forecasting._season import longer_cycle
+from skts.stats._periods import longer_cycle
 
 STEPS = np.arange(84)
 WAVE = np.sin(2 * np.pi * STEPS / 12)

@@ -5,6 +5,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from skts.networks._recurrent import CELLS, recurrent_body
+from skts.training._private import use_faster_loops
 
 
 def output_and_gradients(model, x):
@@ -21,6 +22,7 @@ def test_our_loop_equals_the_stock_layers_of_an_export_on_padded_sequences(cell,
     rng = np.random.default_rng(0)
     inputs = keras.Input((None, 2))
     ours = keras.Model(inputs, recurrent_body(inputs, cell, (4, 3), 0.0, each_step))
+    use_faster_loops(ours)
     stock = keras.models.model_from_json(ours.to_json())
     weights = [rng.normal(size=w.shape) for w in ours.weights]
     ours.set_weights(weights)

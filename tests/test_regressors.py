@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 import skts
 from networks import small, small_data
 from panels import ragged, seasonal
-from skts.estimators import _base
+from skts.base import NeuralEstimator
 
 
 def pipeline(model, size=6):
@@ -58,6 +58,13 @@ def test_a_later_row_or_another_series_never_moves_a_prediction(case, seed):
     assert_array_equal(after[shielded], before[shielded])
 
 
+def test_one_wild_value_flattens_neither_a_channel_nor_the_target():
+    X, y = skts.make_xy(seasonal(1, 300, noise=0.05))
+    spoilt = skts.make_xy(seasonal(1, 300, noise=0.05).mask(np.arange(300)[:, None] == 50, 1e7))
+    pipe = make_pipeline(skts.Windower(6), dense(normalize="global", max_steps=600))
+    assert pipe.fit(*spoilt).score(X, y) > 0.9
+
+
 def test_the_level_is_subtracted_in_float64():
     panel = seasonal(2)
     X, y = skts.make_xy(panel)
@@ -88,7 +95,7 @@ def test_lazy_flat_and_ready_made_windows_give_one_model():
 def test_validation_is_the_end_of_each_series_and_shares_no_target(monkeypatch):
     seen = {}
     monkeypatch.setattr(
-        _base.NeuralEstimator, "_fit_keras_model", lambda _, plan, a, b: seen.update(a=a, b=b)
+        NeuralEstimator, "_fit_keras_model", lambda _, plan, a, b: seen.update(a=a, b=b)
     )
     X, y = skts.make_xy(seasonal(3, 104), horizon=4)
     order = np.random.default_rng(0).permutation(len(X))
@@ -125,6 +132,7 @@ EFFECTS = {
     "optimizer": ("sgd", {}),
     "optimizer_params": ({"beta_1": 0.5}, {}),
     "loss": ("mse", {}),
+    "metrics": (["mse"], {}),
     "early_stopping": (True, {}),
     "validation_fraction": (0.4, STOPPING),
     "patience": (1, STOPPING),
@@ -133,7 +141,7 @@ EFFECTS = {
     "random_state": (1, {}),
     "target_channel": ([0, 1], {}),
 }
-TESTED_APART = {"warm_start", "verbose"}
+TESTED_APART = {"warm_start", "verbose", "run_eagerly"}
 
 
 def test_no_shared_parameter_lacks_a_test():
@@ -154,7 +162,7 @@ def test_each_parameter_has_an_effect(name):
     [("RNN", "SimpleRNN"), ("LSTM", "LSTM"), ("GRU", "GRU"), ("Network", "Dense")],
 )
 def test_units_and_dropout_reach_each_architecture(name, layer, monkeypatch):
-    monkeypatch.setattr(_base.NeuralEstimator, "_fit_keras_model", lambda *_: None)
+    monkeypatch.setattr(NeuralEstimator, "_fit_keras_model", lambda *_: None)
     model = small(f"{name}Regressor", units=(5, 3), dropout=0.25)
     layers = model.fit(*small_data(model)).model_.layers
     assert [x.units for x in layers[:-1] if type(x).__name__ == layer][-2:] == [5, 3]
@@ -162,10 +170,10 @@ def test_units_and_dropout_reach_each_architecture(name, layer, monkeypatch):
 
 
 def test_a_users_convolution_is_not_compiled_by_xla_unless_asked(monkeypatch):
-    monkeypatch.setattr(_base.NeuralEstimator, "_fit_keras_model", lambda *_: None)
+    monkeypatch.setattr(NeuralEstimator, "_fit_keras_model", lambda *_: None)
     model = skts.NetworkRegressor(network=lambda x: keras.layers.Conv1D(2, 3)(x))
-    assert not model.fit(*small_data(model))._network._jit
-    assert model.set_params(jit_compile=True).fit(*small_data(model))._network._jit
+    assert not model.fit(*small_data(model))._network.use_xla
+    assert model.set_params(jit_compile=True).fit(*small_data(model))._network.use_xla
 
 
 def test_return_sequences_predicts_each_step_from_earlier_steps_only():
@@ -222,7 +230,7 @@ def test_bad_input_is_named_and_leaves_a_fitted_model_as_it_was(xy):
         "expecting 6": lambda: model.predict(skts.Windower(5).fit_transform(X)),
         "2 channels": lambda: model.predict(np.ones((3, 6, 2))),
         "Invalid parameter 'unit'": lambda: model.set_params(unit=3),
-        "optimizer_params": lambda: model.set_params(optimizer__momentum=0.9),
+        "'fit__shuffle'.*always shuffled": lambda: model.set_params(fit__shuffle=False),
     }
     for message, attempt in attempts.items():
         with pytest.raises(ValueError, match=message):

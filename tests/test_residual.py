@@ -6,9 +6,17 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 import skts
-from skts.stats._smoothing import repeat_cycle, smooth
+from skts.stats import _seasonal, _smoothing
 
 PROFILE = np.array([0.0, 3.0, -1.0, 5.0, -4.0, -3.0])
+
+
+def smooth(x, leads, season):
+    return _smoothing.smooth(x, leads, season, _smoothing.SmoothingSettings())
+
+
+def repeat_cycle(x, leads, cycle):
+    return _seasonal.repeat_cycle(x, leads, cycle, _seasonal.SeasonalSettings())
 
 
 def leads(horizon):

@@ -73,7 +73,7 @@ def test_cross_val_predict_agrees_with_cross_val_score(xy):
     assert_allclose(cross_val_score(pipeline(), X, y, cv=cv, scoring=MAE), expected)
 
 
-@pytest.mark.parametrize("backend", ["loky", "threading"])
+@pytest.mark.parametrize("backend", [pytest.param("loky", marks=pytest.mark.slow), "threading"])
 def test_parallel_searches_give_the_serial_scores_twice_in_a_row(xy, backend):
     expected = scores(xy)
     with joblib.parallel_config(backend=backend):
@@ -82,6 +82,7 @@ def test_parallel_searches_give_the_serial_scores_twice_in_a_row(xy, backend):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_serial_results_even_if_it_loses_a_worker(xy, prices, tmp_path):
     from concurrent.futures import ThreadPoolExecutor
 

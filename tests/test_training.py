@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import clone
 
 import skts
-from skts.training import _batches, _engine
+from skts.training import _batches, _predictor, _steps
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(70, 6, 2))
@@ -29,6 +29,14 @@ class Spy(keras.callbacks.Callback):
 class BatchSpy(Spy):
     def on_train_batch_end(self, batch, logs=None):
         self.events.append(("batch", batch, logs["loss"]))
+
+
+class WeightSpy(keras.callbacks.Callback):
+    def on_train_begin(self, logs=None):
+        self.kept = []
+
+    def on_epoch_end(self, epoch, logs=None):
+        self.kept.append(self.model.get_weights())
 
 
 def regularised(x):
@@ -132,18 +140,23 @@ def test_a_given_length_is_obeyed_exactly(params, updates):
 
 def test_early_stopping_keeps_the_best_weights():
     noise = np.random.default_rng(1).normal(size=len(X))
-    model = dense(epochs=400, early_stopping=True, patience=3, learning_rate=0.1).fit(X, noise)
-    assert len(model.history_["loss"]) < 100
-    assert model.score(X, noise) < dense(epochs=400, learning_rate=0.1).fit(X, noise).score(
-        X, noise
-    )
+    options = {"epochs": 400, "learning_rate": 0.1}
+    model = dense(early_stopping=True, patience=3, callbacks=[WeightSpy()], **options).fit(X, noise)
+    best, kept = np.argmin(model.history_["val_loss"]), model.callbacks_[0].kept
+    assert len(kept) == best + 4 < 100
+    for weights, at_best, at_end in zip(
+        model.model_.get_weights(), kept[best], kept[-1], strict=True
+    ):
+        assert_array_equal(weights, at_best)
+        assert not np.array_equal(weights, at_end)
+    assert model.score(X, noise) < dense(**options).fit(X, noise).score(X, noise)
 
 
 def test_later_fits_reuse_the_compiled_step_whatever_their_length_seed_or_rate(monkeypatch):
-    dense().fit(X, Y)
-    monkeypatch.setattr(_engine.Engine, "__init__", None)
-    model = dense(epochs=7, random_state=5, learning_rate=0.05).fit(X[:50], Y[:50])
-    assert len(model.history_["loss"]) == 7
+    dense(epochs=11).fit(X, Y)
+    monkeypatch.setattr(_steps.Compiled, "__init__", None)
+    model = dense(epochs=17, random_state=5, learning_rate=0.05).fit(X[:50], Y[:50])
+    assert len(model.history_["loss"]) == 17
 
 
 def test_a_users_function_is_never_taken_for_an_earlier_one():
@@ -219,10 +232,10 @@ def test_the_sweep_rises_to_divergence_and_suggests_a_rate_that_trains():
 
 
 def test_validation_keeps_to_an_architectures_chunk_size(monkeypatch):
-    from skts.training import Predictor
-
-    chunks, run = [], Predictor._run
+    chunks, run = [], _predictor.Predictor._run
     monkeypatch.setattr(skts.DenseRegressor, "_chunk_size", lambda *_: 1)
-    monkeypatch.setattr(Predictor, "_run", lambda *args: chunks.append(args[-1]) or run(*args))
+    monkeypatch.setattr(
+        _predictor.Predictor, "_run", lambda *args: chunks.append(args[-1]) or run(*args)
+    )
     dense(early_stopping=True).fit(X, Y)
     assert chunks == [1, 1, 1]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,12 +14,16 @@ import pandas as pd
 from numpy.lib.stride_tricks import as_strided
 from sklearn.utils import check_array
 
+from .._fitting import MAX_FLAT_VALUES
 from ._calendar import Calendar, carry
 from ._columns import numbers_of
 from ._wall_windows import WallLayout
 
 BLOCK_VALUES = 1 << 17
 """Windows are worked on in blocks of about this many values, which fit a processor's cache."""
+
+Leads = dict[int, tuple[int | None, int]]
+"""From a twin's channel to the channel that it leads (None if that was dropped) and its lead."""
 
 
 class Stamps(NamedTuple):
@@ -36,7 +41,7 @@ class Windows:
     Row `i` is the `size` rows of `values` that end at `ends[i]`, where its series has
     reached `depths[i]` rows: any before those read as NaN. Windows cut from a panel carry its
     `index`, its column names as `channels`, its `calendar`, and `stamps`, which date the rows of
-    `values`.
+    `values`. `leads` says which channels are twins of columns that are known in advance.
     """
 
     values: np.ndarray
@@ -47,6 +52,9 @@ class Windows:
     channels: list | None = None
     stamps: tuple[Stamps, ...] = ()
     calendar: Calendar | None = None
+    unclipped: bool = False
+    """Whether the values come from a min-max scaler that is known not to clip them."""
+    leads: Leads = field(default_factory=dict)
 
     ndim = 3
     dtype = np.dtype(np.float64)
@@ -138,6 +146,11 @@ class Windows:
 
     def flat(self, fallback: np.ndarray) -> pd.DataFrame:
         """A frame of named lags, oldest first, with missing steps filled from within the window."""
+        if math.prod(self.shape) > MAX_FLAT_VALUES:
+            raise ValueError(
+                f"Flattening windows of shape {self.shape} would store {math.prod(self.shape):,} "
+                f"values, and the limit is {MAX_FLAT_VALUES:,}. Use a smaller size, or fewer rows."
+            )
         out = np.empty(self.shape)
         for block in self.blocks():
             filled = fill_gaps(self.gather(block), backward=True)

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Hashable, Iterable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
-from sklearn.utils import check_scalar
 
+from .._fitting import MAX_STEPS, check_count
 from ._calendar import carry, settle
 from ._columns import as_names, find_columns, numbers_of
 from ._padding import pad
+from ._roles import Roles, declare
+from ._roles import steps_of as steps_of
 from ._rows import Rows, rows_of
 
 MAX_LOST_SHARE = 0.1
@@ -40,6 +40,7 @@ def make_xy(
         The number of steps ahead. The last `horizon` rows of each series are dropped.
     known_future : column name or list of names
         Columns known in advance. Each gets a twin, `<name>_lead+<horizon>`, that leads it.
+        If the panel has a column of that name, underscores are added to the twin's.
     dropna : bool
         Drop rows with an unobserved target, which stock scorers cannot score. If that would
         cost over a tenth of the observed rows, an error is raised instead.
@@ -50,7 +51,8 @@ def make_xy(
         The panel's row at each time `t`.
     y : Series or DataFrame
         The target at `t + 1 ... t + horizon`, on the same index. A Series for one target and
-        one step, else a frame with the columns `(target, step)`.
+        one step, else a frame with the columns `(target, step)`. Its `attrs` tell the later
+        steps of a pipeline which columns are targets and twins.
 
     Examples
     --------
@@ -59,7 +61,7 @@ def make_xy(
     >>> X["value"].tolist(), y.tolist()
     ([1.0, 2.0], [2.0, 4.0])
     """
-    check_scalar(horizon, "horizon", Integral, min_val=1)
+    check_count("horizon", horizon, most=MAX_STEPS)
     rows = rows_of(panel)
     panel = pd.DataFrame(panel)
     targets, known = choose_columns(panel, target, known_future)
@@ -126,35 +128,37 @@ def shift_pair(
 ) -> tuple[pd.DataFrame, pd.Series | pd.DataFrame]:
     """`X` and `y` for every row of a regular panel; what lies past a series' end is NaN."""
     left = steps_left(rows)
-    y = ahead(numbers_of(panel[targets]), slice(None), left, horizon).reshape(len(panel), -1)
-    X = with_leads(panel, left, known, horizon)
-    if y.shape[1] == 1:
-        return X, pd.Series(y[:, 0], index=panel.index, name=targets[0], copy=False)
-    columns = pd.MultiIndex.from_product([targets, range(1, horizon + 1)], names=["target", "step"])
-    return X, pd.DataFrame(y, index=panel.index, columns=columns, copy=False)
+    values = numbers_of(panel[targets])
+    future = ahead(values, slice(None), left, horizon).reshape(len(panel), -1)
+    X = with_leads(panel, left, known, horizon).copy(deep=False)
+    y: pd.Series | pd.DataFrame
+    if future.shape[1] == 1:
+        y = pd.Series(future[:, 0], index=panel.index, name=targets[0], copy=False)
+    else:
+        steps = range(1, horizon + 1)
+        columns = pd.MultiIndex.from_product([targets, steps], names=["target", "step"])
+        y = pd.DataFrame(future, index=panel.index, columns=columns, copy=False)
+    names = _twin_names(panel, known, horizon)
+    twins = {twin: (str(source), int(horizon)) for twin, source in names.items()}
+    ranges = zip(np.fmin.reduce(values).tolist(), np.fmax.reduce(values).tolist(), strict=True)
+    by_target = dict(zip(map(str, targets), ranges, strict=True))
+    declare(X, y, Roles(list(map(str, X.columns)), twins, by_target))
+    return X, y
 
 
 def with_leads(panel: pd.DataFrame, left: np.ndarray, known: list, lead: int) -> pd.DataFrame:
     """Add the leading twin of each column that is known in advance."""
-    twins = {f"{name}_lead+{lead}": panel[name].shift(-lead).where(left >= lead) for name in known}
+    names = _twin_names(panel, known, lead)
+    twins = {twin: panel[name].shift(-lead).where(left >= lead) for twin, name in names.items()}
     return panel.assign(**twins) if twins else panel
 
 
-def lead_of(name: Hashable) -> int:
-    """By how many steps a twin column leads; 0 for any other column."""
-    found = re.search(r"_lead\+(\d+)", str(name))
-    return int(found[1]) if found else 0
-
-
-def source_of(name: str) -> str:
-    """The column that a twin leads."""
-    return name.replace(f"_lead+{lead_of(name)}", "")
-
-
-def steps_of(y: Any) -> np.ndarray | None:
-    """How far ahead each column of `y` lies, if its `(target, step)` columns say so."""
-    columns = getattr(y, "columns", None)
-    if not isinstance(columns, pd.Index) or columns.names[-1] != "step":
-        return None
-    steps = columns.get_level_values(-1)
-    return steps.to_numpy() if steps.dtype.kind in "iu" else None
+def _twin_names(panel: pd.DataFrame, known: list, lead: int) -> dict[str, Hashable]:
+    """From a name for each twin, which no other column has, to the column that it leads."""
+    names: dict[str, Hashable] = {}
+    for source in known:
+        twin = f"{source}_lead+{lead}"
+        while twin in panel.columns or twin in names:
+            twin += "_"
+        names[twin] = source
+    return names

@@ -7,11 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
-from sklearn.utils import check_array
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
 
 from ..data._columns import numbers_of, require_same_columns
 from ..data._rows import require_same_order
 from ..data._windows import Windows, as_windows, is_sequence_list
+
+# Each length is compiled anew, so longer sequences are padded to lengths in this ratio.
+_LENGTH_RATIO = 1.5
 
 
 class ReadsWindows:
@@ -56,9 +60,8 @@ class ReadsWindows:
             )
         if self._steps is not None or windows.size <= self._size:
             return windows if windows.size == self._size else windows.resized(self._size)
-        # Each length is compiled anew, so lengths grow by halves.
-        growth = np.ceil(np.log(windows.size / self._size) / np.log(1.5))
-        return windows.resized(max(windows.size, int(self._size * 1.5**growth)))
+        growth = np.ceil(np.log(windows.size / self._size) / np.log(_LENGTH_RATIO))
+        return windows.resized(max(windows.size, int(self._size * _LENGTH_RATIO**growth)))
 
     @property
     def _steps(self) -> int | None:
@@ -109,16 +112,13 @@ def read_numeric_target(estimator: Any, windows: Windows, y: Any) -> np.ndarray:
     return values
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
-    """Checked sample weights."""
-    if sample_weight is None:
-        return None
-    weights = np.asarray(sample_weight, dtype=np.float64)
-    weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
-    if weights.shape != (n_rows,):
-        raise ValueError(f"sample_weight must have shape ({n_rows},); got {weights.shape}.")
-    if not np.isfinite(weights).all() or weights.min() < 0:
-        raise ValueError("sample_weight must not hold NaN, infinite or negative values.")
-    if not weights.any():
-        raise ValueError("Every sample_weight is zero; at least one must be positive.")
-    return weights
+def read_labels(y: Any) -> np.ndarray:
+    """A classifier's `y` as a 1-D array. Missing labels and continuous values are refused."""
+    labels = np.asarray(y)
+    if pd.isna(labels).any():
+        raise ValueError("Input y contains NaN: every sample needs a label.")
+    labels = column_or_1d(labels, warn=True)
+    if labels.dtype == object and len(labels) and not isinstance(labels[0], str):
+        labels = np.array(labels.tolist())
+    check_classification_targets(labels)
+    return labels

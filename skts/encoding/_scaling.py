@@ -9,13 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._saving import Saved
 from ..data._columns import moments
-from ..data._timeline import Timeline
 from ..data._windows import Windows, fill_gaps
+from ..stats._outliers import find_fences, tame, without_wild
 from ._formula import Formula
 from ._link import Link
 
+# The change that follows a flat window is measured on a sample of windows with this many values.
 _FLAT_SAMPLE_VALUES = 1 << 21
+# A spread below this share of the level is what rounding leaves of a flat window.
+_ROUNDING = 1e-13
 
 
 class Scaled(NamedTuple):
@@ -31,7 +35,7 @@ class Scaled(NamedTuple):
 
 
 @dataclass
-class InputScaler:
+class InputScaler(Saved, saved_as="input scaler"):
     """Standardises channels: the `relative` ones by their own window, the others globally.
 
     A relative channel is centred on its last observed value or, with `on_mean`, on its mean.
@@ -39,6 +43,8 @@ class InputScaler:
     which one jump in level inflates far less.
     Gaps are filled with the value before them. With `padded`, steps before the first
     observation stay NaN for the network to mask; otherwise they take the first value.
+    If a standardised channel had wild values in training, they set no scale, and all values
+    outside its `fences` are drawn in.
     """
 
     mean: np.ndarray
@@ -47,17 +53,24 @@ class InputScaler:
     padded: bool
     on_mean: bool = False
     by_steps: bool = False
+    fences: np.ndarray | None = None
 
     @classmethod
     def fit(
-        cls, windows: Windows, normalize: Any, relative: Any, padded: bool, **options: bool
+        cls, windows: Windows, normalize: Any, relative: Any, padded: bool, **options: Any
     ) -> InputScaler:
         """Measure the channels. `relative` selects those that `normalize="window"` applies to."""
         n = windows.shape[2]
-        mean, std = moments(windows.observations()) if normalize else (np.zeros(n), np.ones(n))
         chosen = np.zeros(n, bool)
         chosen[relative] = normalize == "window"
-        return cls(mean, np.where(std > 0, std, 1.0), chosen, padded, **options)
+        if not normalize:
+            return cls(np.zeros(n), np.ones(n), chosen, padded, **options)
+        values = windows.observations()
+        fences = None if chosen.all() else find_fences(values)
+        if fences is not None:
+            fences[:, chosen] = [[-np.inf], [np.inf]]
+        mean, std = moments(without_wild(values, fences))
+        return cls(mean, np.where(std > 0, std, 1.0), chosen, padded, **options, fences=fences)
 
     def __call__(self, windows: Windows, rows: Any) -> Scaled:
         return self.scale(windows.gather(rows))
@@ -65,6 +78,8 @@ class InputScaler:
     def scale(self, raw: np.ndarray) -> Scaled:
         """Scale gathered windows, which are overwritten."""
         size, incomplete = raw.shape[1], bool(np.isnan(raw.min()))
+        if self.fences is not None:
+            raw = tame(raw, self.fences, self.std)
         if incomplete:
             fill_gaps(raw, backward=False)
         # Reductions over time are several times faster with time as the last axis.
@@ -82,7 +97,7 @@ class InputScaler:
         spread = np.broadcast_to(self.std, level.shape)
         if self.relative.any():
             drift, own = self._drift_and_spread(work, absent, first)
-            own = np.where(own > 1e-13 * np.abs(level), own, 0.0)
+            own = np.where(own > _ROUNDING * np.abs(level), own, 0.0)
             own = np.where(size - absent >= min(2, size), own, np.nan)
             spread = np.where(self.relative, own, self.std)
             if self.on_mean:
@@ -105,7 +120,7 @@ class InputScaler:
 
 
 @dataclass
-class TargetScaler:
+class TargetScaler(Saved, saved_as="target scaler"):
     """Expresses each column of `y` as `(value - level) / scale`, and back.
 
     A linked column is put in its channel's units, and takes the level and spread of that
@@ -120,13 +135,22 @@ class TargetScaler:
 
     @classmethod
     def fit(
-        cls, links: list, y: np.ndarray, windows: Windows, inputs: InputScaler, normalize: Any
+        cls,
+        links: list,
+        y: np.ndarray,
+        windows: Windows,
+        inputs: InputScaler,
+        normalize: Any,
+        robust: bool,
     ) -> TargetScaler:
-        """Measure the columns of `y`. Only `normalize="window"` uses the links."""
+        """Measure the columns of `y`. Only `normalize="window"` uses the links.
+
+        With `robust`, wild values set no scale.
+        """
         n = y.shape[1]
         self = cls(links if normalize == "window" else [None] * n, np.zeros(n), np.ones(n))
         if normalize and not self.linked.all():
-            self.level, self.scale = moments(y)
+            self.level, self.scale = moments(without_wild(y, find_fences(y) if robust else None))
         if self.linked.any():
             most = max(256, _FLAT_SAMPLE_VALUES // (windows.size * windows.shape[2] + n))
             rows = np.random.default_rng(0).choice(len(y), min(len(y), most), replace=False)
@@ -162,7 +186,8 @@ class TargetScaler:
             out[:, columns] = formula.to_x(y[:, columns])
         return out
 
-    def _frame(self, scaled: Scaled) -> tuple[np.ndarray, np.ndarray]:
+    def level_and_scale(self, scaled: Scaled) -> tuple[np.ndarray, np.ndarray]:
+        """The level and the scale of each column after each window."""
         if not self.linked.any():
             return self.level, self.scale
         level, spread = scaled.level[:, self.channels], scaled.spread[:, self.channels]
@@ -174,36 +199,8 @@ class TargetScaler:
         scale = np.where(self.linked & (spread != 0), np.nan_to_num(spread), flat)
         return np.where(self.linked, level, self.level), scale
 
-    def encode(self, y: np.ndarray, scaled: Scaled) -> np.ndarray:
-        """The network's targets; NaN where there is nothing to learn."""
-        level, scale = self._frame(scaled)
-        target = (self.convert(y) - level) / np.where(scale > 0, scale, np.nan)
-        return np.where(np.isinf(target), np.nan, target).astype(np.float32)
-
-    def decode(self, output: np.ndarray, scaled: Scaled) -> np.ndarray:
-        """Predictions in `y`'s units, from the network's output."""
-        level, scale = self._frame(scaled)
-        y = level + scale * output.astype(np.float64)
+    def restore(self, y: np.ndarray) -> np.ndarray:
+        """The inverse of `convert`, in place."""
         for formula, columns in self._formulas.items():
             y[:, columns] = formula.to_y(y[:, columns])
         return y
-
-
-def usual_steps(windows: Windows, timeline: Timeline, channels: np.ndarray) -> np.ndarray:
-    """For each row and given channel, the mean size of a one-step change in its series."""
-    values = windows.values[windows.ends[timeline.order][:, None], channels]
-    change = np.abs(np.diff(values, axis=0, append=np.nan))
-    seen = ~np.isnan(change) & np.append(timeline.adjacent, False)[:, None]
-    starts = np.cumsum(timeline.lengths) - timeline.lengths
-    total = np.add.reduceat(np.where(seen, change, 0.0), starts)
-    mean = total / np.maximum(np.add.reduceat(seen, starts, dtype=np.int64), 1)
-    return timeline.per_row(np.repeat(mean, timeline.lengths, axis=0))
-
-
-def calm_weights(spread: np.ndarray, usual_step: np.ndarray) -> np.ndarray:
-    """Less weight for rows whose window is, by chance, far calmer than their series.
-
-    Measured in such a window's spread, an ordinary change is huge, and would rule the loss.
-    """
-    ratio = np.divide(2 * spread, usual_step, np.ones_like(spread), where=spread * usual_step > 0)
-    return np.square(np.minimum(ratio.min(axis=1), 1))

@@ -25,18 +25,8 @@ _MODULES = {
 __all__ = list(_MODULES)
 
 
-def _require_tensorflow_backend() -> None:
-    advice = "Set KERAS_BACKEND=tensorflow before Keras is imported."
-    try:
-        backend = import_module("keras").backend.backend()
-    except ModuleNotFoundError as error:  # Keras is set to a backend that is not installed.
-        raise ImportError(f"skts needs Keras's TensorFlow backend ({error}). {advice}") from error
-    if backend != "tensorflow":
-        raise ImportError(f"skts needs Keras's TensorFlow backend, not {backend!r}. {advice}")
-
-
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    _require_tensorflow_backend()
+    import_module("..base", __name__)  # It checks Keras's backend before Keras is used.
     return getattr(import_module(f".{_MODULES[name]}", __name__), name)

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
-import keras
 import numpy as np
 
 from .._fitting import check_choice, require
+from ..base import layer_sizes, parameters
 from ..networks._branched import branched_body
+from ..networks._heads import BranchHead, Head
 from ..networks._recurrent import CELLS
-from ._parameters import layer_sizes, parameters
-from ._recurrent import SequenceRegressor
+from ._recurrent import EachStepRegressor
 
 
 @parameters
-class BranchedRegressor(SequenceRegressor):
+class BranchedRegressor(EachStepRegressor):
     """One model with an independent recurrent branch and head for each channel.
 
     Each channel's future is predicted from that channel alone, so `y` must have the same number
@@ -55,17 +55,14 @@ class BranchedRegressor(SequenceRegressor):
         sizes = [layer_sizes("branch_units", size, 1) for size in units]
         return branched_body(x, cells, sizes, float(self.dropout), self._each_step)
 
-    def _head(self, features: Any, n_outputs: int | None = None) -> Any:
+    def _head(self) -> Head:
         n, owners = self._n_channels, [link.channel for link in self._links if link]
         each = self._n_outputs // n
         if len(owners) < self._n_outputs:
-            owners = list(np.repeat(np.arange(n), each))
+            owners = np.repeat(np.arange(n), each).tolist()
         if not each or list(np.bincount(owners, minlength=n)) != [self._n_outputs / n] * n:
             raise ValueError(
                 f"BranchedRegressor predicts each of X's {n} channels from itself, so y needs "
                 f"equally many columns for each; got {self._n_outputs} in all."
             )
-        head = super()._head
-        output = keras.ops.concatenate([head(branch, each) for branch in features], axis=-1)
-        places = np.argsort(np.argsort(owners, kind="stable")).tolist()
-        return output if places == sorted(places) else keras.ops.take(output, places, axis=-1)
+        return BranchHead(self._n_outputs, bool(self.normalize), tuple(owners))

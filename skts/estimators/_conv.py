@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from typing import Any
 
-import keras
 import numpy as np
 
-from .._fitting import check_count
-from ..networks._conv import conv_body
+from .._fitting import MAX_UNITS, check_count
+from ..base import NeuralClassifier, NeuralEstimator, NeuralRegressor, layer_sizes, parameters
+from ..networks._conv import ConvSettings, conv_body
 from ..networks._filter_bank import FilterBank
-from ..networks._vote import set_shares, vote
-from ..stats._ridge import calibrated_ridge
-from ..training import MEMBERS, Examples, Predictor, fingerprint
-from ._base import NeuralEstimator, Task
-from ._classifier import NeuralClassifier
-from ._parameters import layer_sizes, parameters
-from ._regressor import NeuralRegressor
+from ..networks._heads import Head, RidgeVoteHead, TwoBranches
+from ..training import Examples
+from ..training._fixed_branch import solve_fixed_branch
 
-_RIDGE_ROWS, _MOST_RIDGES = 4096, 4
-_SLIDING_FOLDS = 16
-_THRESHOLD_ROWS = 64
-_ROWS_FOR_EQUAL_VOTE = 3000
+# In training, a sequence is shifted by up to a thirty-second of its length, and at most 16 steps.
+_STEPS_PER_SHIFT, _LONGEST_SHIFT = 32, 16
 
 
 @parameters
 class _Conv(NeuralEstimator):
     _masks_padding = True
+    _settings = ConvSettings()
     _chunk_steps = 16384
+    """Rows are predicted in chunks of this many steps, whose activations fit in the cache."""
 
     units: Any = (32, 32, 48, 48)
 
@@ -35,7 +32,8 @@ class _Conv(NeuralEstimator):
         return int(np.clip(self._chunk_steps // shape[1], 1, self._chunk_steps // 64))
 
     def _body(self, x: Any) -> Any:
-        return conv_body(x, layer_sizes("units", self.units, least=1), float(self.dropout))
+        units = layer_sizes("units", self.units, least=1)
+        return conv_body(x, units, float(self.dropout), self._settings)
 
 
 @parameters
@@ -99,63 +97,26 @@ class ConvClassifier(_Conv, NeuralClassifier):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_count("fixed_features", self.fixed_features, also=[0])
+        check_count("fixed_features", self.fixed_features, also=[0], most=MAX_UNITS)
 
     def _default_batch_size(self, n_rows: int) -> int:
+        """About 16,384 steps in all, so that an update costs the same for any length."""
         return int(np.clip(2 ** round(np.log2(16384 / self._size)), 8, 64 if n_rows > 2048 else 32))
 
     def _default_steps(self, n_rows: int, batch_size: int) -> int:
         return int(np.clip(30 * n_rows / batch_size, 100 if self.fixed_features else 500, 4000))
 
-    def _keras_build_fn(self) -> keras.Model:
-        inputs, n = keras.Input((None, self._n_channels)), self.n_classes_
-        learned = self._head(self._body(self._jittered(inputs, min(1 + self._size // 32, 16))))
+    def _body(self, x: Any) -> Any:
+        shift = min(1 + self._size // _STEPS_PER_SHIFT, _LONGEST_SHIFT)
+        learned = super()._body(self._jittered(x, shift))
         if not self.fixed_features:
-            return keras.Model(inputs, learned)
-        features = FilterBank(int(self.fixed_features), name="filter_bank")(inputs)
-        ridge = keras.layers.Dense(
-            n, "softmax", kernel_initializer="zeros", trainable=False, name="ridge"
-        )
-        # Training stops at the layer of this name, so it never runs the filter bank.
-        learned = keras.layers.Reshape((1, n), name=MEMBERS)(learned)
-        both = keras.ops.stack([learned[:, 0], ridge(features)], axis=1)
-        return keras.Model(inputs, vote(both, [1.0, 0.0]))
+            return learned
+        bank = FilterBank(int(self.fixed_features), asdict(self._settings.bank), name="filter_bank")
+        return TwoBranches(learned, bank(x), bank)
 
-    def _train(self, task: Task, one_pass: bool) -> None:
-        before = self.model_.get_weights()
-        try:
-            super()._train(task, one_pass)
-        except BaseException:
-            self.model_.set_weights(before)  # `_adapt` changed them before training failed.
-            raise
+    def _head(self) -> Head:
+        return RidgeVoteHead(self.n_classes_) if self.fixed_features else super()._head()
 
     def _adapt(self, training: Examples) -> None:
-        if not self.fixed_features:
-            return
-        rng = np.random.default_rng(self._seed)
-        bank = self.model_.get_layer("filter_bank")
-        bank.adapt(training.prepare(rng.permutation(training.rows)[:_THRESHOLD_ROWS])[0], rng)
-        model = keras.Model(self.model_.input, bank.output)
-        forward = Predictor.shared(fingerprint(model), model, jit=True).bind(model)
-
-        def solve(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            features, labels, weights = np.empty((len(rows), model.output_shape[1]), "f4"), [], []
-            chunk = self._chunk_size((len(rows), self._size))
-            for start in range(0, len(rows), chunk):
-                x, label, weight = training.prepare(rows[start : start + chunk])
-                features[start : start + chunk] = forward(x, chunk)
-                labels.append(label)
-                weights.append(weight)
-            targets = np.concatenate(labels)
-            if targets.shape[1] == 1:
-                targets = targets == np.arange(self.n_classes_)
-            n_folds = _SLIDING_FOLDS if self._sliding else None  # Neighbours are near copies.
-            return calibrated_ridge(features, targets, np.concatenate(weights), n_folds)
-
-        # A solution costs the cube of its rows, so those of a few random blocks are averaged.
-        rows = rng.permutation(training.rows)[: _MOST_RIDGES * _RIDGE_ROWS]
-        blocks = np.array_split(rows, -(-len(rows) // _RIDGE_ROWS))
-        solutions = zip(*(solve(np.sort(block)) for block in blocks), strict=True)
-        self.model_.get_layer("ridge").set_weights([np.mean(part, axis=0) for part in solutions])
-        share = min(len(training) / _ROWS_FOR_EQUAL_VOTE, 1) / 2
-        set_shares(self.model_, [share, 1 - share])
+        if self.fixed_features:
+            solve_fixed_branch(self._network, training, self._seed, self._sliding, self._chunk_size)

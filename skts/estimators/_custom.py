@@ -1,17 +1,17 @@
-"""Estimators around the user's own Keras body."""
+"""Estimators around the user's own Keras layers, or whole model."""
 
 from __future__ import annotations
 
+from functools import partial
+from types import FunctionType
 from typing import Any
 
 import keras
 
 from .._fitting import check_choice, require
+from ..base import NeuralClassifier, NeuralEstimator, NeuralRegressor, layer_sizes, parameters
 from ..networks._dense import dense_body, with_dropout
-from ._base import NeuralEstimator
-from ._classifier import NeuralClassifier
-from ._parameters import layer_sizes, parameters
-from ._regressor import NeuralRegressor
+from ..training._private import all_layers
 
 
 class _Custom(NeuralEstimator):
@@ -19,19 +19,35 @@ class _Custom(NeuralEstimator):
 network : function
         Takes a Keras tensor of shape `(batch, steps, channels)`, which holds no NaN, makes new
         layers, and returns their output. skts flattens that, and adds `dropout`, any dense
-        layers in `units`, and the head. To be saved, the function must be importable.
+        layers in `units`, and the head. To be saved, the function must be importable. Layers
+        that were made outside it, such as a pretrained backbone, are copied for each fit.
+    model : function or Keras model
+        In place of `network`, a whole model with its own output layer, as scikeras takes it. A
+        function gets the `model__` parameters and, if it asks, `meta` and `compile_kwargs`.
     jit_compile : bool or "auto"
         Compile with XLA. "auto" does so unless the body has a convolution, which XLA trains
         slowly on a CPU."""
 
     network: Any
+    model: Any
     jit_compile: bool | str
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        ok = callable(self.network) and not isinstance(self.network, keras.Layer)
-        require(ok, "network", "a function that applies new layers to a tensor", self.network)
         check_choice("jit_compile", self.jit_compile, ("auto", True, False))
+        if self.model is None:
+            ok = callable(self.network) and not isinstance(self.network, keras.Layer)
+            allowed = "a function that applies new layers to a tensor, unless `model` is given"
+            require(ok, "network", allowed, self.network)
+            require(not self._routed("model"), "model", "given with model__ parameters", None)
+            return
+        ok = isinstance(self.model, keras.Model | FunctionType | partial)
+        require(ok, "model", "a Keras model, or a function that builds one", self.model)
+        added = self.network or layer_sizes("units", self.units) or self.dropout
+        require(not added, "With a whole model, network, units and dropout", "left out", added)
+
+    def _is_ours(self) -> bool:
+        return False
 
     def _body(self, x: Any) -> Any:
         features = self.network(x)
@@ -43,7 +59,7 @@ network : function
     def _suits_xla(self, model: keras.Model) -> bool:
         if self.jit_compile != "auto":
             return bool(self.jit_compile)
-        layers = model._flatten_layers()
+        layers = all_layers(model)
         return all(layer.supports_jit and "Conv" not in type(layer).__name__ for layer in layers)
 
 
@@ -66,6 +82,7 @@ class NetworkRegressor(_Custom, NeuralRegressor):
     """
 
     network: Any = None
+    model: Any = None
     jit_compile: bool | str = "auto"
     units: Any = ()
 
@@ -91,5 +108,6 @@ class NetworkClassifier(_Custom, NeuralClassifier):
     """
 
     network: Any = None
+    model: Any = None
     jit_compile: bool | str = "auto"
     units: Any = ()

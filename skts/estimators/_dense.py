@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..base import NeuralClassifier, NeuralEstimator, NeuralRegressor, layer_sizes, parameters
 from ..data._windows import Windows
 from ..networks._dense import dense_body
-from ._base import NeuralEstimator, Task
-from ._classifier import NeuralClassifier
-from ._parameters import layer_sizes, parameters
-from ._regressor import NeuralRegressor
 
-_SMALL_DATA_ROWS = 10_000
-_SMALL_DATA_DROPOUT = 0.2
+# Below this many rows the default layers overfit, and this much dropout holds them back.
+_SMALL_DATA_ROWS, _SMALL_DATA_DROPOUT = 10_000, 0.2
 
 
 @parameters
@@ -20,11 +17,11 @@ class _Dense(NeuralEstimator):
     units: Any = (64, 64)
     dropout: Any = "auto"
 
-    def _task(self, windows: Windows, y: Any, reset: bool) -> Task:
+    def _fit_encoder(self, windows: Windows, target: Any, reset: bool) -> None:
         if reset:
             left_alone = self.normalize and not (self.epochs or self.max_steps)
             self._regularised = bool(left_alone and len(windows) < _SMALL_DATA_ROWS)
-        return super()._task(windows, y, reset)
+        super()._fit_encoder(windows, target, reset)
 
     def _check_dropout(self) -> None:
         if self.dropout != "auto":

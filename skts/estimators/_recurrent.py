@@ -5,11 +5,8 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from .._fitting import check_choice
+from ..base import NeuralClassifier, NeuralEstimator, NeuralRegressor, layer_sizes, parameters
 from ..networks._recurrent import recurrent_body
-from ._base import NeuralEstimator
-from ._classifier import NeuralClassifier
-from ._parameters import layer_sizes, parameters
-from ._regressor import NeuralRegressor
 
 _DOC = """{layers} layers, for {task}.
 
@@ -36,7 +33,7 @@ class _Recurrent(NeuralEstimator):
 
 
 @parameters
-class SequenceRegressor(NeuralRegressor):
+class EachStepRegressor(NeuralRegressor):
     """A regressor that can give an output at every step."""
 
     _parameter_doc = """\
@@ -46,29 +43,25 @@ return_sequences : bool
 
     return_sequences: bool = False
 
-    @property
-    def _each_step(self) -> bool:
-        return bool(self.return_sequences)
-
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_choice("return_sequences", self.return_sequences, (False, True))
 
 
 @parameters
-class RNNRegressor(_Recurrent, SequenceRegressor):
+class RNNRegressor(_Recurrent, EachStepRegressor):
     __doc__ = _DOC.format(layers="Simple tanh recurrent", task="regression", name="RNNRegressor")
     _cell = "rnn"
 
 
 @parameters
-class LSTMRegressor(_Recurrent, SequenceRegressor):
+class LSTMRegressor(_Recurrent, EachStepRegressor):
     __doc__ = _DOC.format(layers="LSTM", task="regression", name="LSTMRegressor")
     _cell = "lstm"
 
 
 @parameters
-class GRURegressor(_Recurrent, SequenceRegressor):
+class GRURegressor(_Recurrent, EachStepRegressor):
     __doc__ = _DOC.format(layers="GRU", task="regression", name="GRURegressor")
     _cell = "gru"
 

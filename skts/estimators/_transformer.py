@@ -6,15 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._fitting import check_count, check_share
-from ..networks._transformer import OVERLAP, patch_stride, transformer_body
-from ._base import NeuralEstimator
-from ._classifier import NeuralClassifier
-from ._parameters import layer_sizes, parameters
-from ._regressor import NeuralRegressor
+from .._fitting import MAX_UNITS, check_count, check_share
+from ..base import NeuralClassifier, NeuralEstimator, NeuralRegressor, layer_sizes, parameters
+from ..networks._transformer import TransformerSettings, transformer_body
 
 _SIZES = ("embed_dim", "n_blocks", "n_heads", "head_size", "ff_dim")
-_CHUNK_PATCHES = 2048
+# Rows are predicted in chunks whose attention scores fit in a processor's cache.
+_CHUNK_PATCHES, _LARGEST_CHUNK = 2048, 128
 
 
 @parameters
@@ -34,7 +32,7 @@ patch_size : int or "auto"
     mlp_dropout : float
         The dropout rate after each of those."""
     _masks_padding = True
-    _most_patches = 64
+    _settings = TransformerSettings()
 
     patch_size: int | str = "auto"
     embed_dim: int = 32
@@ -47,19 +45,20 @@ patch_size : int or "auto"
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_count("patch_size", self.patch_size, also=["auto"])
+        check_count("patch_size", self.patch_size, also=["auto"], most=MAX_UNITS)
         for name in _SIZES:
-            check_count(name, getattr(self, name))
+            check_count(name, getattr(self, name), most=MAX_UNITS)
         layer_sizes("mlp_units", self.mlp_units)
         check_share("mlp_dropout", self.mlp_dropout)
 
     def _patch_size(self) -> int:
         if self.patch_size != "auto":
             return int(self.patch_size)
-        return OVERLAP * -(-self._size // self._most_patches)
+        return self._settings.overlap * -(-self._size // self._settings.most_patches)
 
     def _chunk_size(self, shape: tuple[int, ...]) -> int:
-        return int(np.clip(_CHUNK_PATCHES * patch_stride(self._patch_size()) // shape[1], 1, 128))
+        stride = self._settings.stride(self._patch_size())
+        return int(np.clip(_CHUNK_PATCHES * stride // shape[1], 1, _LARGEST_CHUNK))
 
     def _body(self, x: Any) -> Any:
         return transformer_body(
@@ -69,6 +68,7 @@ patch_size : int or "auto"
             dropout=float(self.dropout),
             mlp_units=layer_sizes("mlp_units", self.mlp_units),
             mlp_dropout=float(self.mlp_dropout),
+            settings=self._settings,
             **{name: int(getattr(self, name)) for name in _SIZES},
         )
 
@@ -93,7 +93,7 @@ class TransformerRegressor(_Transformer, NeuralRegressor):
     True
     """
 
-    _most_patches = 16
+    _settings = TransformerSettings(most_patches=16)
 
     def _default_batch_size(self, n_rows: int) -> int:
         return min(super()._default_batch_size(n_rows), 64)
@@ -118,7 +118,7 @@ class TransformerClassifier(_Transformer, NeuralClassifier):
     _any_length = True
 
     def _body(self, x: Any) -> Any:
-        return super()._body(self._jittered(x, patch_stride(self._patch_size())))
+        return super()._body(self._jittered(x, self._settings.stride(self._patch_size())))
 
     def _default_batch_size(self, n_rows: int) -> int:
         return 32

@@ -12,20 +12,21 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._fitting import atomic, check_choice, check_count, require
+from .._fitting import MAX_FORECAST_VALUES, MAX_STEPS, atomic, check_choice, check_count, require
 from .._saving import Saved
 from ..data._columns import as_names, numbers_of
 from ..data._xy import choose_columns
 from ..metrics import skip_missing
+from ._default import default_pipeline
 from ._future import known_values, steps_ahead
 from ._history import History, as_panel
 from ._intervals import Intervals
 from ._pipeline import find_windowers
-from ._recipe import default_pipeline
 from ._rollout import Rollout
 from ._season import infer_season
 from ._target import join_target
 
+# The default trains on at most this many targets, which take 240 MB.
 _DEFAULT_MOST_TARGETS = 30_000_000
 # The last of February does not tell on which day of the month a series falls; the row before does.
 _LEAST_KEPT_ROWS = 2
@@ -40,7 +41,7 @@ class Forecaster(Saved, RegressorMixin, BaseEstimator):
         It may end in any regressor; a single-output one is cloned for each step. By default
         a pipeline is chosen from the data, the horizon and the season.
     horizon : int
-        The number of steps to forecast.
+        The number of steps to forecast, up to 100,000.
     strategy : {"direct", "recursive"}
         Train on all steps at once, or on one step and feed the forecasts back.
     target : column name or list of names, optional
@@ -153,11 +154,14 @@ class Forecaster(Saved, RegressorMixin, BaseEstimator):
             bounds `<target>_lo_<level>` and `<target>_hi_<level>`.
         """
         check_is_fitted(self)
-        check_count("horizon", horizon, also=[None])
+        check_count("horizon", horizon, also=[None], most=MAX_STEPS)
         n_steps = int(horizon or self._horizon)
         past = self._history
         if history is not None:
             past = self._as_history(history).after(past, self._kept)
+        n_values = len(past.rows.starts) * n_steps * len(self.targets_)
+        allowed = f"short enough for at most {MAX_FORECAST_VALUES:,} values over series and targets"
+        require(n_values <= MAX_FORECAST_VALUES, "horizon", allowed, n_steps)
         index = past.next_index(n_steps)
         known = known_values(future, index, self._rollout.known, slice(None), past.calendar)
         results = self._project(past, past.rows.lasts, n_steps, known)
@@ -196,9 +200,9 @@ class Forecaster(Saved, RegressorMixin, BaseEstimator):
         return skip_missing(r2_score, actual, predicted, sample_weight=sample_weight)
 
     def _check_parameters(self) -> tuple:
-        check_count("horizon", self.horizon)
+        check_count("horizon", self.horizon, most=MAX_STEPS)
         check_choice("strategy", self.strategy, ("direct", "recursive"))
-        check_count("season", self.season, also=[None])
+        check_count("season", self.season, also=[None], most=MAX_STEPS)
         levels = tuple(as_names(self.levels))
         ok = all(isinstance(level, Real) and 1 <= float(level) < 100 for level in levels)
         require(ok, "levels", "percentages from 1 to below 100, such as (80, 95)", self.levels)

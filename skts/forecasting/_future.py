@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._fitting import MAX_STEPS
 from ..data._calendar import Calendar, extend
 from ..data._columns import find_columns, matches
 from ..data._rows import Rows, find_series, has_time_index, in_level_order, rows_of, series_name
 from ..data._table import read_table
 from ._history import History, as_panel
-
-MAX_STEPS_AHEAD = 100_000
 
 
 def steps_ahead(history: History, X: Any) -> tuple[np.ndarray, np.ndarray, History]:
@@ -42,7 +41,7 @@ def steps_ahead(history: History, X: Any) -> tuple[np.ndarray, np.ndarray, Histo
         "is within the fitted history. predict takes future rows only: use "
         "forecast(history=) or backtest to forecast from an earlier time": ticks <= ends,
         f"is off the series' grid, of frequency {calendar.name}": ~on_grid,
-        f"is more than {MAX_STEPS_AHEAD:,} steps ahead": steps > MAX_STEPS_AHEAD,
+        f"is more than {MAX_STEPS:,} steps ahead": steps > MAX_STEPS,
     }
     for problem, wrong in problems.items():
         if wrong.any():

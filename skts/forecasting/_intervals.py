@@ -12,9 +12,11 @@ from .._saving import Saved
 from ..data._columns import moments, numbers_of
 from ..data._rows import spans
 from ..data._windows import Windows
+from ..metrics._scale import total_change
 from ._history import History
 from ._rollout import Rollout, actual_future
 
+# With this many errors at each step, the coverage of 80% bounds is known to about one point.
 _WANTED_ORIGINS = 2000
 
 
@@ -33,6 +35,8 @@ class Intervals(Saved, saved_as="intervals"):
     usual_scale: Any = np.nan
     flat_scale: Any = np.nan
     widths: Any = None
+    least_changes: int = 6
+    """With fewer seasonal changes observed, the scale is that of one-step changes."""
 
     @classmethod
     def calibrate(
@@ -74,10 +78,9 @@ class Intervals(Saved, saved_as="intervals"):
         for block in windows.blocks():
             recent = windows.gather(block)
             for lag in (1, self.season):
-                change = np.abs(recent[:, lag:] - recent[:, :-lag])
-                count = np.isfinite(change).sum(axis=1)
-                mean = np.nansum(change, axis=1) / np.maximum(count, 1)
-                scales[block] = np.where(count >= min(lag, 6), mean, scales[block])
+                total, count = total_change(recent, lag)
+                enough = count >= min(lag, self.least_changes)
+                scales[block] = np.where(enough, total / np.maximum(count, 1), scales[block])
         return scales
 
     def bounds(

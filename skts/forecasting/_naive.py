@@ -10,14 +10,14 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._fitting import atomic, check_count
+from .._fitting import MAX_STEPS, atomic, check_count
 from .._saving import Saved
 from ..data._columns import moments
 from ..data._rows import has_time_index
 from ..data._timeline import Timeline
 from ..data._windows import fill_gaps
 from ..encoding._formula import Formula
-from ..encoding._link import Link, find_links
+from ..encoding._link import Link, check_windows, find_links
 from ..encoding._reading import ReadsWindows, read_numeric_target
 from ..metrics import skip_missing
 
@@ -35,7 +35,8 @@ class NaiveRegressor(Saved, ReadsWindows, RegressorMixin, BaseEstimator):
         The number of steps in a season. The window must be at least this long.
     target_channel : int, str or list, optional
         The channel that `y` continues, or one for each target. By default it is read from the
-        data; ready-made windows of one channel are taken to be in `y`'s units.
+        data; ready-made windows of one channel are taken to be in `y`'s units. `"none"` says
+        that `y` continues no channel, which leaves nothing to repeat, and is refused.
 
     Examples
     --------
@@ -53,7 +54,7 @@ class NaiveRegressor(Saved, ReadsWindows, RegressorMixin, BaseEstimator):
     @atomic
     def fit(self, X: Any, y: Any) -> Self:
         """Find which channel each column of `y` continues, and how far ahead."""
-        check_count("season", self.season)
+        check_count("season", self.season, most=MAX_STEPS)
         windows = self._read(X, reset=True)
         if windows.size < self.season:
             raise ValueError(
@@ -67,10 +68,10 @@ class NaiveRegressor(Saved, ReadsWindows, RegressorMixin, BaseEstimator):
             moved = windows.gather(rows[0])[:, -1] - windows.gather(rows[1])[:, -2]
             if 2 * np.count_nonzero(np.abs(moved) > 0) > moved.size:
                 raise ValueError("Each lag was scaled on its own. Scale before the Windower.")
-        links = find_links(windows, timeline, y, values, self.target_channel)
+        links = find_links(windows, timeline, y, values, self.target_channel, required=True)
         self._means, spread = moments(values)
         ready_made = not (windows.stamps or has_time_index(y))
-        if ready_made and not any(links) and windows.shape[2] == 1:
+        if ready_made and self.target_channel is None and not any(links) and windows.shape[2] == 1:
             links = [Link(0, column + 1, Formula()) for column in range(len(links))]
         for column, link in enumerate(links):
             if link is None and spread[column] > 0:
@@ -86,6 +87,7 @@ class NaiveRegressor(Saved, ReadsWindows, RegressorMixin, BaseEstimator):
         """Predict, in the units and shape of the `y` given to `fit`."""
         check_is_fitted(self)
         windows, season = self._read(X, reset=False), int(self.season)
+        check_windows(self._links, windows)
         channels = np.array([link.channel if link else 0 for link in self._links])
         leads = np.array([link.lead if link else 1 for link in self._links])
         wall = windows.wall_layout(season) if self._follows_wall else None

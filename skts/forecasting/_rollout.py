@@ -11,13 +11,17 @@ from sklearn.pipeline import make_pipeline
 
 from .._saving import Saved
 from ..data._calendar import carry
+from ..data._roles import Roles, origins_of, roles_of
 from ..data._rows import Rows, spans
-from ..data._xy import lead_of, shift_pair, with_leads
+from ..data._xy import shift_pair, with_leads
+from ..encoding._clipping import feeding_back
 from ..preprocessing._base import Transformer
 from ._history import History
 from ._pipeline import before_windower, find_windowers, fit_pipeline, predict_last
 
+# Origins are forecast in batches of this many rows, which bounds the memory.
 _ROWS_AT_ONCE = 2_000_000
+# A context longer than any series, for steps such as a running total.
 _ALL_ROWS = 2**40
 
 
@@ -44,8 +48,10 @@ class Rollout(Saved, saved_as="rollout"):
         self.context = max(int(windower.size) for windower in find_windowers(self.estimator))
         self.context += history.calendar.repeated_steps
         steps, windower = before_windower(self.estimator)
-        if windower and not all(isinstance(step, Transformer) for step in steps):
-            _require_twins(windower._channels(), self.known)
+        if windower and not all(
+            isinstance(step, Transformer) and not step._looks_back for step in steps
+        ):
+            _require_twins(windower._channels(), roles_of(y))
             self.context = _needed_context(make_pipeline(*steps), X, history.rows, self.context)
         return self
 
@@ -87,7 +93,8 @@ class Rollout(Saved, saved_as="rollout"):
                 rows = spans(ends + done + 1 - lengths, lengths)
                 X = frame.take(rows)
                 X[self.targets] = fed[rows]
-            flat = predict_last(self.estimator, X, lengths, history.calendar)
+            with feeding_back(done > 0):
+                flat = predict_last(self.estimator, X, lengths, history.calendar)
             steps = np.maximum(flat.reshape(len(origins), -1, self.reach).transpose(0, 2, 1), floor)
             out[:, done : done + self.reach] = steps
             if added:
@@ -127,14 +134,15 @@ class Rollout(Saved, saved_as="rollout"):
         return with_leads(frame, added - offsets, self.known, self.reach)
 
 
-def _require_twins(channels: list, known: list) -> None:
+def _require_twins(channels: list, roles: Roles) -> None:
     """Refuse steps that pass on a known column by name, but not the twin with its future."""
-    for name in known:
-        leads = [lead_of(channel) for channel in channels if str(name) in str(channel)]
-        if leads and not any(leads):
+    columns = set(roles.columns)
+    kept = {origin for channel in channels for origin in origins_of(channel, columns)[:1]}
+    for twin, (name, _) in roles.twins.items():
+        if name in kept and twin not in kept:
             raise ValueError(
-                f"The future of {name!r} is in the added column '{name}_lead+<steps>', which an "
-                f"earlier step dropped. Select both, as by make_column_selector(pattern={name!r})."
+                f"The future of {name!r} is in the added column {twin!r}, which an earlier step "
+                f"dropped. Select both, as by make_column_selector(pattern={name!r})."
             )
 
 

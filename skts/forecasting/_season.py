@@ -1,4 +1,4 @@
-"""Inferring the number of steps in a season, and in a longer cycle."""
+"""Inferring the number of steps in a season."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ import pandas as pd
 from ..data._calendar._opening import OpeningHours
 from ..data._columns import numbers_of
 from ..data._windows import Windows
+from ..stats._periods import strongest_period
 from ._history import History
 
+# The autocorrelation is that of the last steps of the longest series, which bounds its cost.
 _LONGEST, _MOST_SERIES = 2048, 256
+_LEAST_STEPS = 8  # Two seasons of quarters.
 _LONGEST_OPEN_CYCLE = 720  # Twelve hours of minutes; a longer season makes windows unwieldy.
-_LEAST_CORRELATION = 0.2
-_MOST_SEASONS, _LEAST_DIP = 7, 0.02
 
 
 def infer_season(history: History, targets: list) -> int:
@@ -35,52 +36,14 @@ def infer_season(history: History, targets: list) -> int:
     return round(fitting[0]) if fitting else 1
 
 
-def longer_cycle(x: np.ndarray, season: int) -> int | None:
-    """The steps in a cycle of a few seasons, as a week is of days, if `x` clearly has one.
-
-    `x` is `(series, steps, targets)`. Values a whole cycle apart differ less than those that are
-    a season more, or a season less, apart.
-    """
-    lags = season * np.arange(1, min(_MOST_SEASONS + 1, x.shape[1] // (2 * season)) + 1)
-    if season == 1 or len(lags) < 3:
-        return None
-    latest = x[:, lags[-1] :]
-    apart = np.stack([np.abs(latest - x[:, lags[-1] - lag : -lag]) for lag in lags])
-    seen = ~np.isnan(apart).any(axis=0)
-    total, count = apart.sum(axis=2, where=seen), seen.sum(axis=1)
-    usable = (total > 0).all(axis=0)
-    if not usable.any():
-        return None
-    logs = np.average(np.log(total[:, usable]), axis=1, weights=count[usable])
-    dips = np.diff(logs, 2) / 2
-    clear = dips.max() > _LEAST_DIP + 3 / np.sqrt(count[usable].sum())
-    return int(lags[1 + dips.argmax()]) if clear else None
-
-
 def _strongest_period(history: History, targets: list) -> int:
-    """The first strong peak in the autocorrelation of the detrended series, pooled."""
+    """The period that the longest series show."""
     rows = history.rows
     chosen = np.argsort(-rows.lengths, kind="stable")[:_MOST_SERIES]
     size = int(min(np.median(rows.lengths[chosen]), _LONGEST))
     chosen = chosen[rows.lengths[chosen] >= size]
-    if size < 8:
+    if size < _LEAST_STEPS:
         return 1
     values = numbers_of(history.panel[targets])
     x = Windows(values, rows.lasts[chosen], rows.lengths[chosen], size).gather(slice(None))
-    x = pd.DataFrame(x.transpose(1, 0, 2).reshape(size, -1)).ffill().bfill().fillna(0).to_numpy()
-    x = x - x[:1]
-    trend = np.vander(np.linspace(-1, 1, size), 3)
-    x = x - trend @ np.linalg.lstsq(trend, x)[0]
-    for signal in (np.diff(x, axis=0), x):  # Changes show short cycles, and levels long ones.
-        power = np.abs(np.fft.rfft(signal - signal.mean(axis=0), 2 * size, axis=0)) ** 2
-        covariance = np.fft.irfft(power, axis=0)[: size // 2 + 1]
-        varied = covariance[0] > 1e-18 * np.abs(values[np.isfinite(values)]).max(initial=0) ** 2
-        if not varied.any():
-            break
-        acf = (covariance[:, varied] / covariance[0, varied]).mean(axis=1)
-        rise = acf - np.maximum(np.minimum.accumulate(acf), 0)
-        enough = max(_LEAST_CORRELATION, 3 / np.sqrt(size * varied.sum()))
-        enough = enough if signal is not x else max(enough, 0.5)
-        if rise.max() > enough:
-            return int(rise.argmax())
-    return 1
+    return strongest_period(x.transpose(1, 0, 2).reshape(size, -1))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._fitting import check_weights
 from ..data._rows import in_level_order
 
 PANDAS = (pd.Series, pd.DataFrame)
@@ -44,16 +45,9 @@ def align(y_true: Any, **predictions: Any) -> tuple[pd.Index | None, list[np.nda
 
 def align_weights(sample_weight: Any, index: pd.Index | None, n_rows: int) -> np.ndarray:
     """Return one weight for each row."""
-    if sample_weight is None:
-        return np.ones(n_rows)
     if isinstance(sample_weight, PANDAS) and index is not None:
         sample_weight = _match_rows(sample_weight, index, "sample_weight")
-    weights = as_floats(sample_weight, "sample_weight")
-    if weights.shape != (n_rows,):
-        raise ValueError(f"sample_weight must have shape ({n_rows},); got {weights.shape}.")
-    valid = np.isfinite(weights) & (weights >= 0)
-    refuse(~valid[:, None], index, "sample_weight must be finite and not negative")
-    return weights
+    return check_weights(sample_weight, n_rows)
 
 
 def as_floats(data: Any, name: str) -> np.ndarray:

@@ -1,20 +1,20 @@
 """Errors that are taken for each series, then averaged."""
 
 import warnings
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.exceptions import UndefinedMetricWarning
-from sklearn.utils import check_scalar
 
+from .._fitting import check_count
 from ..data._calendar import settle
 from ..data._padding import pad
 from ..data._rows import find_series, has_time_index, rows_of, series_of
 from ..data._table import read_table
 from ._align import PANDAS, align, align_weights, as_floats, match_columns, refuse
+from ._scale import mean_change
 
 
 def smape(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
@@ -85,7 +85,7 @@ def mase(y_true: ArrayLike, y_pred: ArrayLike, y_train: ArrayLike, *, season: in
     >>> mase([8, 10], [7, 9], y_train=[0, 2, 4, 6])
     0.5
     """
-    check_scalar(season, "season", Integral, min_val=1)
+    check_count("season", season)
     index, (actual, forecast) = align(y_true, y_pred=y_pred)
     refuse(np.isinf(forecast), index, "y_pred must not be infinite")
     errors = _series_means(np.abs(actual - forecast), index).dropna(how="all")
@@ -169,13 +169,15 @@ def _series_means(values: np.ndarray, index: pd.Index | None) -> pd.DataFrame:
 def _naive_errors(y_train: Any, season: int) -> pd.DataFrame:
     """Return each series' mean absolute change over `season` steps."""
     history = as_floats(y_train, "y_train")
-    history, index = history.reshape(len(history), -1), None
+    history = history.reshape(len(history), -1)
     refuse(np.isinf(history), None, "y_train must not be infinite")
-    if has_time_index(y_train):  # sort it, and keep a lag from jumping over absent steps
-        frame = pd.DataFrame(history, y_train.index)
-        frame = read_table(frame).frame.reindex(columns=frame.columns)
-        rows = rows_of(y_train, index=frame.index)
-        panel = pad(frame, rows, *settle(rows)) if rows.continues.any() else frame
-        history, index = panel.to_numpy(), panel.index
-    changes = history - _by_series(history, index).shift(season).to_numpy()
-    return _series_means(np.abs(changes), index)
+    if not has_time_index(y_train):
+        return pd.DataFrame(mean_change(history, np.array([len(history)]), season))
+    # Sort it, and keep a lag from jumping over absent steps.
+    frame = pd.DataFrame(history, y_train.index)
+    frame = read_table(frame).frame.reindex(columns=frame.columns)
+    rows = rows_of(y_train, index=frame.index)
+    panel = pad(frame, rows, *settle(rows)) if rows.continues.any() else frame.iloc[rows.order]
+    rows = rows if len(panel) == len(frame) else rows_of(panel)
+    scales = mean_change(panel.to_numpy(), rows.lengths, season)
+    return pd.DataFrame(scales, None if rows.labels is None else rows.names)

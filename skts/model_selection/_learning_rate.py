@@ -79,6 +79,11 @@ def find_learning_rate(
     def losses_of(recorder: LossRecorder, **params: Any) -> np.ndarray:
         params |= {"epochs": None, "max_steps": n_steps, "early_stopping": False, "verbose": 0}
         params |= {"callbacks": [recorder], "random_state": 0 if seed is None else seed}
+        if (
+            prefix + "optimizer__learning_rate" in estimator.get_params()
+            and "learning_rate" in params
+        ):
+            params["optimizer__learning_rate"] = params["learning_rate"]
         with suppress(DivergenceError):
             clone(estimator).set_params(**{prefix + k: v for k, v in params.items()}).fit(X, y)
         return np.array(recorder.losses)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import BaseCrossValidator, GroupShuffleSplit
+from sklearn.model_selection import BaseCrossValidator, GroupKFold, GroupShuffleSplit
 
 from .._fitting import check_count
 from .._saving import Saved
@@ -50,7 +50,7 @@ class SeriesSplitter(Splitter):
 
 
 class SeriesKFold(SeriesSplitter):
-    """Folds of whole series, with about equally many rows each.
+    """Folds of whole series, with about equally many rows each: `GroupKFold` on the index.
 
     Series that move together still share dates across the split; see `SeriesTimeSplit`.
 
@@ -74,12 +74,7 @@ class SeriesKFold(SeriesSplitter):
         """Yield the positions of the training and the test rows."""
         check_count("n_splits", self.n_splits, 2)
         codes = self._groups(X, groups, self.n_splits)
-        sizes = np.bincount(codes)
-        # Dealt out from the longest, to and fro, which evens the folds without a loop.
-        turn, place = np.divmod(np.argsort(np.argsort(-sizes, kind="stable")), self.n_splits)
-        folds = np.where(turn % 2, self.n_splits - 1 - place, place)[codes]
-        for fold in range(self.n_splits):
-            yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        yield from GroupKFold(self.n_splits).split(codes, groups=codes)
 
 
 class SeriesShuffleSplit(SeriesSplitter):

@@ -17,6 +17,6 @@ def branched_body(
 ) -> list[Any]:
     """The features of each channel's branch, which sees that channel alone."""
     return [
-        recurrent_body(x[:, :, channel : channel + 1], cell, sizes, dropout, return_sequences)
-        for channel, (cell, sizes) in enumerate(zip(cells, units, strict=True))
+        recurrent_body(x[:, :, n : n + 1], cell, sizes, dropout, return_sequences, f"branch{n}_")
+        for n, (cell, sizes) in enumerate(zip(cells, units, strict=True))
     ]

@@ -12,8 +12,8 @@ def dense_body(x: Any, units: Sequence[int], dropout: float) -> Any:
     """Flatten `x`, then apply a ReLU layer of each size in `units`."""
     if len(x.shape) > 2:
         x = layers.Flatten()(x)
-    for size in units:
-        x = with_dropout(layers.Dense(size, activation="relu")(x), dropout)
+    for depth, size in enumerate(units):
+        x = with_dropout(layers.Dense(size, "relu", name=f"skts_hidden{depth}")(x), dropout)
     return x
 
 

@@ -6,6 +6,7 @@ MultiRocket (differences), by Dempster, Tan, Webb and their co-authors.
 
 from __future__ import annotations
 
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import keras
@@ -13,15 +14,29 @@ import numpy as np
 import tensorflow as tf
 from keras import layers, ops
 
+from .._saving import Saved
 from ._patches import split_padding
 
-_TAPS = np.arange(-4, 5, dtype=np.int32)
-_N_TAPS, _N_FILTERS = len(_TAPS), 64
-_UNCENTRED = 8
+# A filter is pooled over the whole sequence, over the steps where it fits, and around one place.
 _N_POOLS = 3
-_MOST_CHANNELS = 8
-_LOCAL_WIDTH = 0.15
+# This many filters of each group do not sum to zero, and so see the level as well as the shape.
+_UNCENTRED = 8
+# A threshold is a ramp this share of the responses' deviation wide.
 _SOFTNESS = 0.01
+
+
+@dataclass(frozen=True)
+class FilterBankSettings(Saved, saved_as="filter bank settings"):
+    """The tuned constants of `FilterBank`. A fitted model keeps its own."""
+
+    n_taps: int = 9
+    """The length of a filter, as in MiniRocket."""
+    n_filters: int = 64
+    """The filters in a group, which share one product of matrices."""
+    most_channels: int = 8
+    """A group mixes at most this many channels, which bounds its cost."""
+    local_width: float = 0.15
+    """The deviation of the Gaussian pool round one place, as a share of the length."""
 
 
 @keras.saving.register_keras_serializable(package="skts")
@@ -33,44 +48,49 @@ class FilterBank(layers.Layer):
     around one place. Nothing here is trained: `adapt` sets the weights.
     """
 
-    def __init__(self, n_features: int, **kwargs: Any):
+    def __init__(self, n_features: int, settings: dict | None = None, **kwargs: Any):
         super().__init__(**kwargs)
-        self.n_features = n_features
-        self.n_groups = -(-n_features // (_N_POOLS * _N_FILTERS))
+        self.n_features, self.settings = n_features, FilterBankSettings(**settings or {})
+        self.n_filters, self.n_taps = self.settings.n_filters, self.settings.n_taps
+        self.taps = np.arange(self.n_taps, dtype=np.int32) - self.n_taps // 2
+        self.n_groups = -(-n_features // (_N_POOLS * self.n_filters))
 
     def build(self, shape: tuple) -> None:
-        def fixed(*shape: int) -> Any:
-            return self.add_weight((self.n_groups, *shape), "zeros", trainable=False)
+        def fixed(name: str, *shape: int) -> Any:
+            return self.add_weight((self.n_groups, *shape), "zeros", trainable=False, name=name)
 
-        width = min(shape[2], _MOST_CHANNELS)
-        self.dilations, self.places, self.channels = fixed(), fixed(), fixed(width)
-        self.kernels = fixed(_N_TAPS * width, _N_FILTERS)
-        self.thresholds = fixed(_N_POOLS, _N_FILTERS)
+        width = min(shape[2], self.settings.most_channels)
+        self.dilations, self.places = fixed("dilations"), fixed("places")
+        self.channels = fixed("channels", width)
+        self.kernels = fixed("kernels", self.n_taps * width, self.n_filters)
+        self.thresholds = fixed("thresholds", _N_POOLS, self.n_filters)
 
     def adapt(self, x: np.ndarray, rng: np.random.Generator) -> None:
         """Spread the dilations over the length of `x`, and draw thresholds from its responses."""
         (groups, width), (_, steps, n_channels) = self.channels.shape, x.shape
-        dilations = np.geomspace(1, max(1, (steps - 1) / (_N_TAPS - 1)), groups).astype(int)
+        dilations = np.geomspace(1, max(1, (steps - 1) / (self.n_taps - 1)), groups).astype(int)
         channels = rng.random((groups, n_channels)).argsort(axis=1)[:, :width]
         channels[1::2] += n_channels
         # A filter sums some of its group's channels, more often few than many.
-        counts = ((width + 1) ** rng.random((groups, 1, 1, _N_FILTERS))).astype(int)
-        summed = rng.random((groups, 1, width, _N_FILTERS)).argsort(axis=2) < counts
-        kernels = rng.normal(size=(groups, _N_TAPS, width, _N_FILTERS)) * summed
-        # Most filters sum to zero, and so see shape alone. The rest also see the level.
+        counts = ((width + 1) ** rng.random((groups, 1, 1, self.n_filters))).astype(int)
+        summed = rng.random((groups, 1, width, self.n_filters)).argsort(axis=2) < counts
+        kernels = rng.normal(size=(groups, self.n_taps, width, self.n_filters)) * summed
         kernels[..., _UNCENTRED:] -= kernels[..., _UNCENTRED:].mean(axis=1, keepdims=True)
         kernels = kernels.reshape(self.kernels.shape)
 
         signals, mask = (part.numpy() for part in _signals(tf.constant(x)))
         points = np.argwhere(mask[:, :, 0] >= mask.max())
-        rows, times = rng.choice(points, (_N_FILTERS * _N_POOLS, groups)).T[..., None, None]
-        times = np.clip(times + 1 + (dilations[:, None] * _TAPS)[:, None, :, None], 0, steps + 1)
+        rows, times = rng.choice(points, (self.n_filters * _N_POOLS, groups)).T[..., None, None]
+        times = np.clip(
+            times + 1 + (dilations[:, None] * self.taps)[:, None, :, None], 0, steps + 1
+        )
         patches = signals[rows, times, channels[:, None, None]]
-        responses = patches.reshape(groups, -1, _N_TAPS * width) @ kernels
+        responses = patches.reshape(groups, -1, self.n_taps * width) @ kernels
         # A response at a random point is a random quantile. Each filter takes its own points.
-        drawn = np.einsum("gpff->gpf", responses.reshape(groups, _N_POOLS, -1, _N_FILTERS))
+        drawn = np.einsum("gpff->gpf", responses.reshape(groups, _N_POOLS, -1, self.n_filters))
         spread = responses.std(axis=1, keepdims=True)
         ramp = _SOFTNESS * np.where(spread > 1e-6 * np.abs(signals).max(), spread, np.inf)
+        # Multiples of the golden ratio spread the places evenly, however many there are.
         places = np.arange(groups) // 2 * (np.sqrt(5) - 1) / 2 % 1
         self.set_weights([dilations, places, channels, kernels / ramp, drawn / ramp - 0.5])
 
@@ -82,12 +102,13 @@ class FilterBank(layers.Layer):
         def group(weights: tuple) -> Any:
             dilation, place, channels, kernels, thresholds = weights
             chosen = tf.gather(signals, tf.cast(channels, tf.int32), axis=2)
-            times = tf.range(steps)[:, None] + 1 + tf.cast(dilation, tf.int32) * _TAPS
+            times = tf.range(steps)[:, None] + 1 + tf.cast(dilation, tf.int32) * self.taps
             patches = tf.gather(chosen, tf.clip_by_value(times, 0, steps + 1), axis=1)
             responses = tf.reshape(patches, (-1, kernels.shape[0])) @ kernels
-            responses = tf.reshape(responses, (batch, steps, _N_FILTERS))
-            inside = tf.cast(tf.minimum(age, length - age) > _TAPS[-1] * dilation, mask.dtype)
-            near = tf.exp(-0.5 * tf.square((age / tf.maximum(length, 1) - place) / _LOCAL_WIDTH))
+            responses = tf.reshape(responses, (batch, steps, self.n_filters))
+            inside = tf.cast(tf.minimum(age, length - age) > self.taps[-1] * dilation, mask.dtype)
+            distance = (age / tf.maximum(length, 1) - place) / self.settings.local_width
+            near = tf.exp(-0.5 * tf.square(distance))
             shares = []
             for threshold, pool in zip(tf.unstack(thresholds), (1, inside, near), strict=True):
                 # A steep ramp, unlike a step, cannot turn rounding into a different prediction.
@@ -103,13 +124,14 @@ class FilterBank(layers.Layer):
 
     @property
     def _width(self) -> int:
-        return self.n_groups * _N_POOLS * _N_FILTERS
+        return self.n_groups * _N_POOLS * self.n_filters
 
     def compute_output_shape(self, shape: tuple) -> tuple:
         return shape[0], self._width
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "n_features": self.n_features}
+        own = {"n_features": self.n_features, "settings": asdict(self.settings)}
+        return super().get_config() | own
 
 
 def _signals(x: Any) -> tuple[Any, Any]:

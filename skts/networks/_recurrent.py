@@ -21,16 +21,26 @@ CELLS: dict[str, Any] = {
 
 
 def recurrent_body(
-    x: Any, cell: str, units: Sequence[int], dropout: float, return_sequences: bool = False
+    x: Any,
+    cell: str,
+    units: Sequence[int],
+    dropout: float,
+    return_sequences: bool = False,
+    prefix: str = "",
 ) -> Any:
     """A recurrent layer of each size in `units`. Steps of NaN before a sequence are masked."""
     x, present = split_padding(x)
     mask = ops.cast(present[:, :, 0], "bool")
     for depth, size in enumerate(units, 1):
-        layer = CELLS[cell](size, return_sequences=return_sequences or depth < len(units))
+        layer = CELLS[cell](
+            size,
+            return_sequences=return_sequences or depth < len(units),
+            name=f"{prefix}recurrent{depth}",
+        )
         layer.supports_masking = True  # Keras 3.16 applies the mask, but warns without this.
-        # Set on the instance, so that an exported model has stock layers with the same results.
-        layer.inner_loop = partial(_loop, layer.cell, layer.return_sequences)
+        # Training swaps this in for Keras's loop. An exported model has stock layers, with the
+        # same results.
+        layer.faster_loop = partial(_loop, layer.cell, layer.return_sequences)
         x = with_dropout(layer(x, mask=mask), dropout)
     return x
 

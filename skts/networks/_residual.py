@@ -3,55 +3,59 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from keras import initializers, layers, ops
 
+from .._saving import Saved
 from ._dense import with_dropout
+from ._heads import Member
 
 N_MEMBERS = 3
 
 
-def residual_members(
+@dataclass(frozen=True)
+class ResidualSettings(Saved, saved_as="residual settings"):
+    """The tuned constants of `residual_body`. A fitted model keeps its own."""
+
+    narrowing: int = 2
+    """The second member is this many times narrower, as it sees about half of the features."""
+
+
+def residual_body(
     x: Any,
     units: Sequence[int],
     dropout: float,
-    n_outputs: int,
     n_oldest: int,
-    gated: slice | None = None,
-) -> Any:
-    """From `(batch, groups, features)` to `(batch, 3, groups * n_outputs)`, at first zero.
+    gated: slice | None,
+    settings: ResidualSettings,
+) -> list[Member]:
+    """From `(batch, groups, features)` to the features of three members. Groups share weights.
 
-    The members are a residual network, one half as wide that does not see the first `n_oldest`
-    features, and a linear map. All groups share the weights. The networks also add the `gated`
-    features, one for each output, times a factor that they choose for each row.
+    The members are a residual network, a narrower one that does not see the first `n_oldest`
+    features, and a linear map. The networks also choose how much of the `gated` features to add.
     """
-    width = x.shape[1] * n_outputs
     x = ops.reshape(x, (-1, x.shape[2]))
-    narrow = [-(-size // 2) for size in units]
-    outputs = []
-    for seen, sizes in (x, units), (x[:, n_oldest:], narrow), (x, ()):
-        hidden = [_blocks(seen, sizes, dropout)] if sizes else []
-        output = _head(ops.concatenate([seen, *hidden], axis=1), n_outputs)
-        if hidden and gated:
-            output += x[:, gated] * _head(hidden[0], n_outputs)
-        outputs.append(ops.reshape(output, (-1, 1, width)))
-    return ops.concatenate(outputs, axis=1)
+    narrow = [-(-size // settings.narrowing) for size in units]
+    members = []
+    for number, (seen, sizes) in enumerate([(x, units), (x[:, n_oldest:], narrow)]):
+        hidden = _blocks(seen, sizes, dropout, f"member{number}")
+        linear = ops.concatenate([seen, hidden], axis=1)
+        members.append(Member(linear, hidden, x[:, gated]) if gated else Member(linear))
+    return [*members, Member(ops.concatenate([x], axis=1))]
 
 
-def _head(x: Any, size: int) -> Any:
-    return layers.Dense(size, kernel_initializer="zeros")(x)
-
-
-def _blocks(x: Any, units: Sequence[int], dropout: float) -> Any:
+def _blocks(x: Any, units: Sequence[int], dropout: float, name: str) -> Any:
     """A projection, then at least one ReLU layer; each as wide as its input is added to it."""
-    x = _hidden(units[0], None)(x)
-    for size in units[1:] or units:
-        block = _hidden(size, "relu")(with_dropout(ops.relu(x), dropout))
+    x = _hidden(units[0], None, f"{name}_projection")(x)
+    for depth, size in enumerate(units[1:] or units):
+        block = _hidden(size, "relu", f"{name}_block{depth}")(with_dropout(ops.relu(x), dropout))
         x = x + block if size == x.shape[-1] else block
     return x
 
 
-def _hidden(size: int, activation: str | None) -> layers.Layer:
+def _hidden(size: int, activation: str | None, name: str) -> layers.Layer:
+    # A third of the usual variance keeps the sum of several blocks at about the input's size.
     start = initializers.VarianceScaling(1 / 3, distribution="uniform")
-    return layers.Dense(size, activation, kernel_initializer=start)
+    return layers.Dense(size, activation, kernel_initializer=start, name=name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import keras
@@ -10,17 +11,29 @@ import numpy as np
 import tensorflow as tf
 from keras import layers, ops
 
+from .._saving import Saved
 from ._dense import dense_body, with_dropout
 from ._patches import Patches, in_order, masked_mean, split_padding
 
-OVERLAP = 4
-"""The number of patches that each step lies in."""
-_POSITION_SIZE = 0.2
 
+@dataclass(frozen=True)
+class TransformerSettings(Saved, saved_as="transformer settings"):
+    """The tuned constants of the Transformer. A fitted model keeps its own."""
 
-def patch_stride(patch_size: int) -> int:
-    """The number of steps from one patch to the next."""
-    return -(-patch_size // OVERLAP)
+    most_patches: int = 64
+    """With `patch_size="auto"`; attention costs the square of the number of patches."""
+    overlap: int = 4
+    """The number of patches that each step lies in, so that a shape is whole in one of them."""
+    position_size: float = 0.2
+    """The size of the position waves: enough to tell places apart, but below the signal's."""
+    slowest_wave: float = 1000
+    """The slowest position wave turns by one radian in about this many patches."""
+    slopes: tuple = (0.5, 0.25)
+    """How steeply the first head's scores fall with distance, and the factor to each next head."""
+
+    def stride(self, patch_size: int) -> int:
+        """The number of steps from one patch to the next."""
+        return -(-patch_size // self.overlap)
 
 
 def transformer_body(
@@ -36,23 +49,25 @@ def transformer_body(
     dropout: float,
     mlp_units: Sequence[int],
     mlp_dropout: float,
+    settings: TransformerSettings,
 ) -> Any:
     """Embed patches, add positions, apply pre-norm blocks, and average over time.
 
     With a fixed length, the encoded patches and the input's steps are also kept, in order.
     """
     x, mask = split_padding(x)
-    stride = patch_stride(patch_size)
+    stride = settings.stride(patch_size)
     tokens, mask = Patches(patch_size, stride)(x), Patches(1, stride)(mask)
-    for size in units:
-        tokens = layers.Dense(size, "relu")(tokens)
-    tokens = AddPositions()(layers.Dense(embed_dim)(tokens))
-    for _ in range(n_blocks):
-        projected = layers.Dense(3 * n_heads * head_size)(_normalized(tokens))
-        attended = Attention(n_heads)(projected, mask)
-        tokens += with_dropout(layers.Dense(embed_dim)(attended), dropout)
-        hidden = layers.Dense(ff_dim, "relu")(_normalized(tokens))
-        tokens += with_dropout(layers.Dense(embed_dim)(hidden), dropout)
+    for depth, size in enumerate(units):
+        tokens = layers.Dense(size, "relu", name=f"patch{depth}")(tokens)
+    tokens = layers.Dense(embed_dim, name="embedding")(tokens)
+    tokens = AddPositions(settings.position_size, settings.slowest_wave)(tokens)
+    for block in (f"block{number}" for number in range(n_blocks)):
+        project = layers.Dense(3 * n_heads * head_size, name=f"{block}_projection")
+        attended = Attention(n_heads, settings.slopes)(project(_normalized(tokens)), mask)
+        tokens += with_dropout(layers.Dense(embed_dim, name=f"{block}_mixing")(attended), dropout)
+        hidden = layers.Dense(ff_dim, "relu", name=f"{block}_hidden")(_normalized(tokens))
+        tokens += with_dropout(layers.Dense(embed_dim, name=f"{block}_output")(hidden), dropout)
     tokens = _normalized(tokens) * mask
     pooled = dense_body(masked_mean(tokens, mask), mlp_units, mlp_dropout)
     return ops.concatenate([pooled, *in_order(tokens, x)], axis=-1)
@@ -65,17 +80,27 @@ def _normalized(tokens: Any) -> Any:
 
 @keras.saving.register_keras_serializable(package="skts")
 class AddPositions(layers.Layer):
-    """Adds waves that tell how far each token is from the end, for any length."""
+    """Adds waves that tell how far each token is from the end, for any length.
+
+    These are the sinusoidal positions of Vaswani and others (2017), "Attention is all you need".
+    """
+
+    def __init__(self, size: float = 0.2, slowest_wave: float = 1000, **kwargs: Any):
+        super().__init__(**kwargs)
+        self.size, self.slowest_wave = size, slowest_wave
 
     def call(self, tokens: Any) -> Any:
         _, count, width = ops.shape(tokens)
         index = np.arange(width, dtype=np.float32)
-        rates, phases = 1000 ** -(index // 2 * 2 / width), index % 2 * (np.pi / 2)
+        rates, phases = self.slowest_wave ** -(index // 2 * 2 / width), index % 2 * (np.pi / 2)
         distance = tf.cast(count - 1 - tf.range(count), tokens.dtype)
-        return tokens + _POSITION_SIZE * tf.sin(distance[:, None] * rates + phases)
+        return tokens + self.size * tf.sin(distance[:, None] * rates + phases)
 
     def compute_output_shape(self, shape: tuple) -> tuple:
         return shape
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "size": self.size, "slowest_wave": self.slowest_wave}
 
 
 @keras.saving.register_keras_serializable(package="skts")
@@ -86,9 +111,9 @@ class Attention(layers.Layer):
     (Press, Smith and Lewis, 2022). Tokens whose `present` is 0 get no attention.
     """
 
-    def __init__(self, n_heads: int, **kwargs: Any):
+    def __init__(self, n_heads: int, slopes: Sequence = (0.5, 0.25), **kwargs: Any):
         super().__init__(**kwargs)
-        self.n_heads = n_heads
+        self.n_heads, self.slopes = n_heads, tuple(slopes)
 
     def call(self, projected: Any, present: Any) -> Any:
         batch, count, width = ops.shape(projected)
@@ -96,7 +121,7 @@ class Attention(layers.Layer):
         parts = tf.reshape(projected, (batch, count, 3, self.n_heads, size))
         queries, keys, values = tf.unstack(tf.transpose(parts, (2, 0, 3, 1, 4)))
         place = tf.cast(tf.range(count), projected.dtype)
-        slopes = 0.5 * 0.25 ** np.arange(self.n_heads, dtype=np.float32)
+        slopes = self.slopes[0] * self.slopes[1] ** np.arange(self.n_heads, dtype=np.float32)
         scores = tf.matmul(queries * size**-0.5, keys, transpose_b=True)
         scores -= slopes[:, None, None] * tf.abs(place[:, None] - place)
         scores -= 1e9 * (1 - present[:, None, None, :, 0])
@@ -107,4 +132,4 @@ class Attention(layers.Layer):
         return *projected_shape[:2], projected_shape[2] // 3
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "n_heads": self.n_heads}
+        return {**super().get_config(), "n_heads": self.n_heads, "slopes": self.slopes}

@@ -20,8 +20,11 @@ from ..data._windows import Windows, is_sequence_list
 class Transformer(Saved, TransformerMixin, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """A transformer that passes NaN through, and that `set_output` cannot make lose an index."""
 
+    _looks_back = False
+    """Whether a row's output depends on earlier rows, of which a forecast must then keep more."""
+
     def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(auto_wrap_output_keys=None)
+        super().__init_subclass__(**kwargs | {"auto_wrap_output_keys": None})
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """Choose what a 2-D array becomes. Frames, windows and 3-D arrays keep their kind.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn import preprocessing
 
 from .._fitting import atomic
 from ..data._columns import numbers_of
+from ..data._roles import UNCLIPPED
 from ..data._windows import Windows
 from ._base import Transformer, table_of
 
@@ -62,6 +64,16 @@ class MinMaxScaler(_Scaler, preprocessing.MinMaxScaler):
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Widen the range of each channel to take in more rows."""
         return super().partial_fit(_numeric(table_of(X)), y)
+
+    def transform(self, X: Any) -> Any:
+        """Scale each channel."""
+        scaled = super().transform(X)
+        # A regressor would otherwise suspect clipping in a series that stays at its extreme.
+        if isinstance(scaled, Windows):
+            return replace(scaled, unclipped=not self.clip)
+        if isinstance(scaled, pd.DataFrame):
+            scaled.attrs[UNCLIPPED] = not self.clip
+        return scaled
 
 
 class StandardScaler(_Scaler, preprocessing.StandardScaler):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,14 +11,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
-from .._fitting import atomic, check_choice, check_count
+from .._fitting import MAX_WINDOW, atomic, check_choice, check_count
 from .._saving import Saved
 from ..data._breaks import require_unbroken
 from ..data._calendar import Calendar, extend, settle
 from ..data._columns import numbers_of
+from ..data._roles import UNCLIPPED, find_twins, roles_of
 from ..data._rows import Rows, consecutive, find_series, has_time_index, index_of, rows_of, spans
-from ..data._windows import Stamps, Windows, lag_names
-from ..data._xy import lead_of
+from ..data._windows import Leads, Stamps, Windows, lag_names
 from ._base import Transformer
 
 
@@ -68,7 +68,7 @@ class Windower(Transformer, BaseEstimator):
     Parameters
     ----------
     size : int
-        The number of steps in a window.
+        The number of steps in a window, up to 1,000,000.
     flatten : bool
         Return a frame of named lags for any tabular regressor, with missing steps filled from
         within the window, or else with the training mean. Otherwise the result is a lazy
@@ -93,6 +93,8 @@ class Windower(Transformer, BaseEstimator):
     [[nan, 1.0], [1.0, 2.0], [2.0, 3.0]]
     """
 
+    _leads: Leads | None = None  # Format 1 did not save it.
+
     def __init__(
         self, size: int, *, flatten: bool = False, freq: Any = "infer", single_series: bool = False
     ):
@@ -108,7 +110,10 @@ class Windower(Transformer, BaseEstimator):
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit, and give one window for each row."""
-        return self._finish(self._cut(self._fit(X, y), tails=None))
+        windows = self._cut(self._fit(X, y), tails=None)
+        return self._finish(
+            replace(windows, unclipped=getattr(X, "attrs", {}).get(UNCLIPPED, False))
+        )
 
     def transform(self, X: Any) -> Any:
         """Give one window for each row, in the caller's order."""
@@ -122,16 +127,17 @@ class Windower(Transformer, BaseEstimator):
 
     @atomic
     def _fit(self, X: Any, y: Any) -> _Placed:
-        check_count("size", self.size)
+        check_count("size", self.size, most=MAX_WINDOW)
         check_choice("flatten", self.flatten, (False, True))
         check_choice("single_series", self.single_series, (False, True))
         index, names, values = self._read(X)
         self._remember_columns(names, values.shape[1])
-        for name in names or ():
-            if lead_of(name) > self.size:
+        self._leads = find_twins(self._channels(), roles_of(X, y))
+        for twin, (_, lead) in self._leads.items():
+            if lead > self.size:
                 raise ValueError(
-                    f"Column {name!r} leads by {lead_of(name)} steps, so a window of size="
-                    f"{self.size} would hide the first steps ahead. Use size >= {lead_of(name)}."
+                    f"Column {self._channels()[twin]!r} leads by {lead} steps, so a window of "
+                    f"size={self.size} would hide the first steps ahead. Use size >= {lead}."
                 )
         rows = rows_of(X, y, index)
         self._calendar, ticks = settle(rows, self.freq)
@@ -164,6 +170,7 @@ class Windower(Transformer, BaseEstimator):
         return self._columns or [f"x{i}" for i in range(self.n_features_in_)]
 
     def _finish(self, windows: Windows) -> Any:
+        windows = replace(windows, leads=self._leads) if self._leads else windows
         return windows.flat(self._means) if self.flatten else windows
 
     def _read(self, X: Any) -> tuple[pd.Index, list | None, np.ndarray]:

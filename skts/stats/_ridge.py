@@ -7,9 +7,14 @@ from scipy.linalg import eigh
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
+# The penalties tried. Features are scaled so that a row has a length of about 1.
 _PENALTIES = np.logspace(-4, 1, 11)
+# The range of the inverse temperature, which turns scores of about 0 to 1 into logits.
 _SHARPNESS = 1, 50
+# With one sample a class nothing can be left out, so these middling values are used instead.
 _ONE_SHOT_PENALTY, _ONE_SHOT_SHARPNESS = 0.1, 3
+# Features are shares from 0 to 1, and one that varies less than this only shows rounding.
+_LEAST_SPREAD = 1e-4
 
 
 def calibrated_ridge(
@@ -20,6 +25,14 @@ def calibrated_ridge(
     Scores of left-out rows choose the penalty, and the factor that turns scores into logits. Rows
     are left out one by one, or in `n_folds` runs. If most rows are alone in their class, both are
     fixed. `features` are overwritten.
+
+    Notes
+    -----
+    The regression is solved in its dual form, `c = (K + penalty * I)^-1 y` with `K = X X'`. One
+    eigendecomposition of `K` serves every penalty, and row `i`'s leave-one-out error is
+    `c[i] / (K + penalty * I)^-1[i, i]` (Rifkin and Lippert, 2007, "Notes on regularized least
+    squares"). The factor is that of temperature scaling (Guo and others, 2017, "On calibration of
+    modern neural networks").
     """
     weights = np.maximum(weights, 1e-12 * (weights.max() or 1), dtype=np.float64)
     weights /= weights.mean()
@@ -28,7 +41,7 @@ def calibrated_ridge(
     mean = weights.astype(features.dtype) @ features / len(features)
     features -= mean
     spread = np.sqrt(np.einsum("ij,ij->j", features, features) / len(features))
-    varies = spread > 1e-4
+    varies = spread > _LEAST_SPREAD
     scale = varies / np.where(varies, spread, 1) / np.sqrt(max(varies.sum(), 1))
     features *= scale
     features *= root
@@ -60,8 +73,8 @@ def calibrated_ridge(
 
 def _sharpness(scores: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> float:
     """The factor of least log loss, allowing that about one more row could have been wrong."""
-    doubt = 1 / (len(targets) + 2)
-    softened = weights[:, None] * ((1 - doubt) * targets + doubt / targets.shape[1])
+    smoothing = 1 / (len(targets) + 2)
+    softened = weights[:, None] * ((1 - smoothing) * targets + smoothing / targets.shape[1])
     result = minimize_scalar(
         lambda factor: -np.sum(softened * log_softmax(factor * scores, axis=1)), bounds=_SHARPNESS
     )

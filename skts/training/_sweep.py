@@ -7,6 +7,7 @@ from typing import Any, Self
 import keras
 import numpy as np
 
+# A loss this many times the first has diverged, and higher rates need not be tried.
 _GIVE_UP = 100
 
 

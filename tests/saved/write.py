@@ -1,4 +1,4 @@
-"""Saves a small model of each kind in the current format, with its predictions."""
+"""Saves a small model of each kind, with its predictions. Give the format's version number."""
 
 import sys
 from pathlib import Path

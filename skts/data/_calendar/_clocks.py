@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,26 @@ import pandas as pd
 
 from ..._saving import Saved
 from .._rows import Rows
-from ._zones import DAY, SECOND, clock_changes, from_instants, from_wall_time, instants, wall_time
+from ._zones import (
+    DAY,
+    HOUR,
+    SECOND,
+    clock_changes,
+    from_instants,
+    from_wall_time,
+    instants,
+    wall_time,
+    zone_name,
+)
 
 MONTH = 32 * DAY
 """The ticks in a month. Any length serves that has room for the longest month."""
 OFF = np.iinfo(np.int64).min
 """The tick of a time that a clock never shows."""
+
+# Clocks change before four in the morning. Steps shorter than an hour run on through a change, so
+# the wall clock has at most four steps by then, which the first few thousand times show.
+_LATEST_CHANGE, _MOST_NIGHT_TIMES, _SAMPLE = 4 * HOUR, 4, 5000
 
 
 @dataclass(frozen=True)
@@ -66,9 +80,26 @@ class Elapsed(Clock, saved_as="elapsed clock"):
 
 @dataclass(frozen=True)
 class Wall(Clock, saved_as="wall clock"):
-    """Local time in `zone`, in which every day is equally long."""
+    """Local time in `zone`, in which every day is equally long.
+
+    `night_times` are the times of day, in the small hours, at which steps usually fall. On the day
+    that a clock change skips one of them, its row comes just after the change.
+    """
 
     zone: str | None = None
+    night_times: tuple = field(default=(), kw_only=True)
+
+    @classmethod
+    def of(cls, times: pd.Index) -> Wall:
+        """The wall clock of these sorted times."""
+        zone = zone_name(times)
+        if zone is None:
+            return Wall()
+        of_day, counts = np.unique(wall_time(times[:_SAMPLE], zone) % DAY, return_counts=True)
+        usual = of_day[(of_day < _LATEST_CHANGE) & (2 * counts > counts.max())]
+        return Wall(
+            zone, night_times=tuple(usual.tolist()) if len(usual) <= _MOST_NIGHT_TIMES else ()
+        )
 
     def ticks(self, times: pd.Index) -> np.ndarray:
         ticks = wall_time(times, self.zone)
@@ -77,7 +108,24 @@ class Wall(Clock, saved_as="wall clock"):
         # Where a clock change skips midnight, that day starts at one o'clock.
         second_before = wall_time(times - pd.Timedelta(1, "s"), self.zone)
         starts_day = second_before // DAY < ticks // DAY
-        return np.where(starts_day & (ticks - second_before > SECOND), ticks - ticks % DAY, ticks)
+        ticks = np.where(starts_day & (ticks - second_before > SECOND), ticks - ticks % DAY, ticks)
+        return self._unskipped(times, ticks) if self.night_times else ticks
+
+    def _unskipped(self, times: pd.Index, ticks: np.ndarray) -> np.ndarray:
+        """`ticks`, with those that stand in for a skipped one of `night_times` moved back to it."""
+        changes, offsets = clock_changes(self.zone)
+        odd = np.flatnonzero(
+            (ticks % DAY <= _LATEST_CHANGE) & ~np.isin(ticks % DAY, self.night_times)
+        )
+        if not len(changes) or not len(odd):
+            return ticks
+        last = np.searchsorted(changes, instants(times)[odd], side="right") - 1
+        start, end = changes[last] + offsets[last], changes[last] + offsets[last + 1]
+        for time in self.night_times:
+            usual = ticks[odd] // DAY * DAY + time
+            moved = (start <= usual) & (usual < end) & (ticks[odd] - end <= usual - start)
+            ticks[odd[moved]] = usual[moved]
+        return ticks
 
     def times(self, ticks: np.ndarray, like: pd.Index) -> pd.Index:
         return from_wall_time(ticks, self.zone, like)

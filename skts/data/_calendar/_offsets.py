@@ -31,12 +31,13 @@ def clocks_for(offset: Any, times: pd.DatetimeIndex) -> list[tuple[Clock, int]]:
     if type(offset) in _MONTHLY:
         # People say "ME" for monthly data that is dated on the first, and "MS" for the reverse.
         months, from_end = _MONTHLY[type(offset)]
+        from_end = from_end and bool(times[:9].day.max() > 15)
         stride = offset.n * months * MONTH
         return [(Months(zone, side), stride) for side in (from_end, not from_end)]
     if isinstance(offset, offsets.Day | offsets.Week):
-        return [(Wall(zone), offset.n * (WEEK if isinstance(offset, offsets.Week) else DAY))]
+        return [(Wall.of(times), offset.n * (WEEK if isinstance(offset, offsets.Week) else DAY))]
     if isinstance(offset, offsets.Tick):
-        return [(clock, offset.nanos // 1000) for clock in (Elapsed(zone), Wall(zone))]
+        return [(clock, offset.nanos // 1000) for clock in (Elapsed(zone), Wall.of(times))]
     if isinstance(offset, offsets.BusinessDay) and not offset.offset:
         return [(_business_days(offset, zone), offset.n * DAY)]
     if isinstance(offset, offsets.BusinessHour):
@@ -51,7 +52,7 @@ def clocks_for(offset: Any, times: pd.DatetimeIndex) -> list[tuple[Clock, int]]:
         return [(Months(zone), months * MONTH), *listed]
     if set(parts) <= {"days", "weeks"}:
         days = 7 * parts.get("weeks", 0) + parts.get("days", 0) if parts else 1
-        return [(Wall(zone), offset.n * days * DAY)]
+        return [(Wall.of(times), offset.n * days * DAY)]
     return list(listed)
 
 

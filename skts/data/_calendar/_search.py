@@ -53,7 +53,7 @@ def find_closures(
         stride = _PERIOD_LENGTHS.get(rows.times.freqstr, 0)
         base: Wall = Months() if stride == MONTH else Wall()
     elif isinstance(clock, Elapsed | Wall) and not isinstance(clock, OffsetDates):
-        base = clock if isinstance(clock, Wall) else Wall(clock.zone)
+        base = clock if isinstance(clock, Wall) else Wall.of(rows.times)
     else:
         return None
     opening = find_opening_hours(rows, base, stride)
@@ -88,7 +88,7 @@ def _candidates(rows: Rows) -> Iterator[tuple[Clock, int, np.ndarray]]:
         raise ValueError("No series has two rows, so the frequency is unknown. Give `freq`.")
     zone = zone_name(rows.times)
     elapsed = measured(Elapsed(zone))
-    wall = measured(Wall(zone)) if zone else (Wall(), *elapsed[1:])
+    wall = measured(Wall.of(rows.times)) if zone else (Wall(), *elapsed[1:])
     gap = wall[1]
     if gap >= _SHORTEST_MONTH:
         stride = max(round(gap / _MEAN_MONTH), 1) * MONTH
@@ -127,9 +127,7 @@ def _uneven_grid(rows: Rows) -> tuple[Clock, int, np.ndarray] | None:
     Rows that only wobble round a longer step are neither.
     """
     dated = isinstance(rows.times, pd.DatetimeIndex)
-    clocks: list[Clock] = (
-        [*_month_clocks(rows), Wall(zone_name(rows.times))] if dated else [Clock()]
-    )
+    clocks: list[Clock] = [*_month_clocks(rows), Wall.of(rows.times)] if dated else [Clock()]
     for clock in clocks:
         ticks = clock.row_ticks(rows)
         gaps = np.diff(ticks)[rows.continues]

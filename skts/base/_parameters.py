@@ -2,13 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import wraps
 from numbers import Real
 from typing import Any, dataclass_transform
 
 import numpy as np
 
-from .._fitting import check_choice, check_count, check_share, is_count, require
+from .._fitting import MAX_UNITS, check_choice, check_count, check_share, is_count, require
+
+# A parameter such as `optimizer__momentum` is routed by scikeras to the object before the `__`.
+_DESTINATIONS = ("optimizer", "loss", "metrics", "callbacks", "model")
+_ROUTED_TO_FIT = "fit__validation_data"
+# What skts has in place of these parameters of scikeras.
+_IN_PLACE_OF = {
+    "validation_split": "validation_fraction with early_stopping=True",
+    "build_fn": "model",
+    "shuffle": "nothing, since rows are always shuffled",
+}
+_TRAINING_ONLY = (
+    *("epochs", "max_steps", "batch_size", "learning_rate", "learning_rate_schedule", "callbacks"),
+    *("early_stopping", "validation_fraction", "patience", "warm_start", "random_state", "verbose"),
+    "fit",
+)
 
 SHARED_DOC = """\
 units : int or tuple of int
@@ -21,7 +38,8 @@ units : int or tuple of int
     batch_size : int or "auto"
         Rows in each update.
     learning_rate : float or "auto"
-        The full learning rate. "auto" also takes that of an optimizer object.
+        The full learning rate. "auto" also takes that of an optimizer object. A rate among the
+        optimizer's options comes before this one.
     learning_rate_schedule : {"warmup_decay", "constant"}
         Rise over the first tenth of training and then fall to zero, or stay constant.
     optimizer : str, Keras optimizer or its class
@@ -29,6 +47,8 @@ units : int or tuple of int
         Options for the optimizer, such as `{"momentum": 0.9}`.
     loss : str, Keras loss or function
         Measured on the normalised targets.
+    metrics : list of Keras metrics or their names, optional
+        Measured on the normalised targets, and logged in `history_`.
     early_stopping : bool or "auto"
         Hold out rows, stop when their loss stalls, and keep the best weights. "auto" is off
         when `epochs` or `max_steps` is given, or when there are too few rows to spare.
@@ -40,38 +60,86 @@ units : int or tuple of int
         "window" makes a regressor forecast the change from the last value, in units of the
         window's spread, and makes a classifier standardise each sample. "global" standardises
         over the training set. None gives the plain network.
-    callbacks : list of Keras callbacks, optional
+    callbacks : list or dict of Keras callbacks or their classes, optional
         They are copied for each fit; the copies are in `callbacks_`.
     warm_start : bool
         Go on from the fitted weights.
     random_state : int, RandomState or None
     verbose : int
-        1 shows a progress bar."""
+        1 shows a progress bar.
+    run_eagerly : bool
+        Run the network step by step in Python, to debug it. This is many times slower."""
+ROUTED_DOC = """\
+**routed
+        Parameters that scikeras routes, such as `optimizer__momentum`, `loss__delta` or
+        `callbacks__0__patience`."""
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 def parameters(cls: Any) -> Any:
-    """Make a class's annotated attributes, with those it inherits, its constructor's keywords.
+    """Make a class's public, annotated attributes, inherited ones too, its constructor's keywords.
 
-    `{shared}` in its docstring becomes the description of the inherited parameters.
+    Use it as a decorator on a subclass of `NeuralEstimator`. The constructor also takes routed
+    parameters. `{shared}` in the class's docstring becomes the description of the inherited ones.
     """
     inherited = [vars(base).get("_parameter_doc") for base in reversed(cls.__mro__)]
     cls.__doc__ = (cls.__doc__ or cls.__name__).replace(
-        "{shared}", "\n    ".join(filter(None, inherited))
+        "{shared}", "\n    ".join(filter(None, [*inherited, ROUTED_DOC]))
     )
     # Declared again here, each default is looked up as any attribute is. A dataclass would
     # instead let a mixin bring back the base's default over the classifier's.
     for base in cls.__mro__[1:]:
         fields = vars(base).get("__dataclass_fields__", {})
         cls.__annotations__ = {name: f.type for name, f in fields.items()} | cls.__annotations__
-    return dataclass(cls, kw_only=True, eq=False, repr=False)
+    cls.__annotations__ = {k: v for k, v in cls.__annotations__.items() if not k.startswith("_")}
+    cls = dataclass(cls, kw_only=True, eq=False, repr=False)
+    set_fields = cls.__init__
+
+    # The signature stays that of the fields, from which scikit-learn reads the parameters.
+    @wraps(set_fields)
+    def __init__(self: Any, **params: Any) -> None:
+        routed = {
+            name: params.pop(name) for name in params.keys() - cls.__dataclass_fields__.keys()
+        }
+        check_routed(self, routed, TypeError)
+        set_fields(self, **params)
+        vars(self).update(sorted(routed.items()))
+
+    cls.__init__ = __init__
+    return cls
+
+
+def is_routed(name: str) -> bool:
+    """Whether scikeras routes the parameter of this name."""
+    destination, _, option = name.partition("__")
+    return bool(option) and (destination in _DESTINATIONS or name == _ROUTED_TO_FIT)
+
+
+def check_routed(estimator: Any, names: Iterable[str], error: type[Exception]) -> None:
+    """Refuse any of these `names`, which are not in the signature, unless it can be routed."""
+    fields = estimator.__dataclass_fields__
+    for name in names:
+        if is_routed(name) and name.partition("__")[0] in (*fields, "fit"):
+            continue
+        plain = name.removeprefix("fit__")
+        if plain in fields or plain in _IN_PLACE_OF:
+            advice = f"In its place skts has {_IN_PLACE_OF.get(plain, plain)}."
+        else:
+            prefixes = [f"{prefix}__" for prefix in _DESTINATIONS if prefix in fields]
+            advice = f"Valid are {sorted(fields)}, and names that start with one of {prefixes}."
+        raise error(f"Invalid parameter {name!r} for {type(estimator).__name__}. {advice}")
+
+
+def shapes_network(name: str) -> bool:
+    """Whether a change to this parameter needs a new Keras model."""
+    return name.partition("__")[0] not in _TRAINING_ONLY
 
 
 def layer_sizes(name: str, value: Any, least: int = 0) -> tuple[int, ...]:
-    """An int or a sequence of at least `least` ints, as a checked tuple."""
+    """The parameter `name`, an int or a sequence of at least `least` ints, as a checked tuple."""
     sizes = tuple(value) if isinstance(value, list | tuple | np.ndarray) else (value,)
-    ok = len(sizes) >= least and all(map(is_count, sizes))
-    require(ok, name, "a positive int or a tuple of them", value)
+    ok = len(sizes) >= least and all(is_count(size) and size <= MAX_UNITS for size in sizes)
+    require(ok, name, f"an int from 1 to {MAX_UNITS:,}, or a tuple of them", value)
     return tuple(map(int, sizes))
 
 
@@ -91,6 +159,7 @@ class SharedParameters:
     optimizer: Any = "adam"
     optimizer_params: dict | None = None
     loss: Any = "mae"
+    metrics: Any = None
     early_stopping: bool | str = "auto"
     validation_fraction: float = 0.2
     patience: int = 10
@@ -99,6 +168,7 @@ class SharedParameters:
     warm_start: bool = False
     random_state: Any = None
     verbose: int = 0
+    run_eagerly: bool = False
 
     def _check_dropout(self) -> None:
         check_share("dropout", self.dropout)
@@ -122,3 +192,4 @@ class SharedParameters:
         check_choice("normalize", self.normalize, ("window", "global", None))
         check_choice("warm_start", self.warm_start, (False, True))
         check_choice("verbose", self.verbose, (0, 1))
+        check_choice("run_eagerly", self.run_eagerly, (False, True))

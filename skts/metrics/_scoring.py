@@ -1,6 +1,7 @@
 """Apply any metric to the observed targets alone."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer, make_scorer
 
+from .._saving import Saved
 from ._align import align, align_weights
 from ._forecast import smape
 
@@ -100,7 +102,7 @@ def nan_scorer(
                 "greater_is_better and keyword arguments go with a metric function; "
                 f"got them with the scorer name {name_or_metric!r}."
             )
-        metric = partial(_apply_scorer, get_scorer(name_or_metric))
+        metric = _ScorerAsMetric(get_scorer(name_or_metric))
         return make_scorer(_SkippingMetric(metric, name_or_metric))
     if not callable(name_or_metric):
         raise TypeError(
@@ -116,7 +118,7 @@ def nan_scorer(
     return make_scorer(skipping, greater_is_better=greater_is_better)
 
 
-class _SkippingMetric:
+class _SkippingMetric(Saved, saved_as="skipping metric"):
     """:func:`skip_missing` with its metric bound, under a name that a scorer can show."""
 
     def __init__(self, metric: Metric, name: str) -> None:
@@ -134,8 +136,14 @@ class _Echo(RegressorMixin, BaseEstimator):
         return X
 
 
-def _apply_scorer(scorer: Metric, y_true: Any, y_pred: np.ndarray, **weighting: Any) -> float:
-    return scorer(_Echo(), y_pred, y_true, **weighting)
+@dataclass
+class _ScorerAsMetric(Saved, saved_as="scorer as metric"):
+    """A stock scorer, as a function of targets and predictions."""
+
+    scorer: Metric
+
+    def __call__(self, y_true: Any, y_pred: np.ndarray, **weighting: Any) -> float:
+        return self.scorer(_Echo(), y_pred, y_true, **weighting)
 
 
 neg_mae_scorer = nan_scorer("neg_mean_absolute_error")

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-import pandas as pd
-from sklearn.compose import ColumnTransformer, make_column_transformer
+from sklearn.compose import ColumnTransformer, make_column_selector, make_column_transformer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -13,14 +12,19 @@ from ..data._columns import numbers_of
 from ..data._rows import Rows
 from ..data._windows import Windows
 from ..preprocessing import LogTransformer, Windower
+from ..stats._periods import longer_cycle
 from ._history import History
-from ._season import longer_cycle
 
+# A target with at most this share of zeros may be logged, and one with over the next is sparse.
 _RARE_SHARE, _SPARSE_SHARE = 0.01, 0.25
-_MOST_SERIES, _MOST_VALUES = 2000, 1 << 19
-_SEASONS_SEARCHED = 200
+# The recipe is chosen on the ends of a sample of the series, which bounds its cost.
+_MOST_SERIES, _MOST_VALUES, _SEASONS_SEARCHED = 2000, 1 << 19, 200
+# The log-likelihood, for each value, by which plain values must beat their logarithms.
 _CLEAR_GAIN = 0.02
 _MOST_CATEGORIES = 16
+_TEXT = make_column_selector(
+    dtype_exclude=["number", "bool", "datetime", "datetimetz", "timedelta"]
+)
 
 
 def default_pipeline(
@@ -43,7 +47,7 @@ def default_pipeline(
     loss = "mse" if zeros.mean() > _SPARSE_SHARE else "mae"
     log = [LogTransformer(columns=logged)] if logged else []
     regressor = estimators.ResidualRegressor(season=season, cycle=cycle, loss=loss)
-    encode = [_text_encoder()] if _text_columns(history.panel) else []
+    encode = [_text_encoder()] if _TEXT(history.panel) else []
     return make_pipeline(*encode, *log, Windower(size), regressor)
 
 
@@ -55,17 +59,13 @@ def _ends(values: np.ndarray, rows: Rows, size: int) -> np.ndarray:
     return Windows(values, lasts, lengths, size).resized(size).gather(slice(None))
 
 
-def _text_columns(X: pd.DataFrame) -> list:
-    return [name for name, dtype in X.dtypes.items() if dtype.kind == "O"]
-
-
 def _text_encoder() -> ColumnTransformer:
     """A channel for each of the commonest values of each text covariate."""
     encoder = OneHotEncoder(
         max_categories=_MOST_CATEGORIES, handle_unknown="ignore", sparse_output=False
     )
     return make_column_transformer(
-        (encoder, _text_columns), remainder="passthrough", verbose_feature_names_out=False
+        (encoder, _TEXT), remainder="passthrough", verbose_feature_names_out=False
     ).set_output(transform="pandas")
 
 

@@ -1,0 +1,182 @@
+"""The base of the neural classifiers."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, Self
+
+import keras
+import numpy as np
+import pandas as pd
+from scipy.special import expit, softmax
+from sklearn.metrics import accuracy_score
+from sklearn.utils import ClassifierTags, Tags
+
+from .._fitting import atomic, require
+from ..data._windows import Windows
+from ..encoding._encoders import Batch, Encoder
+from ..encoding._reading import read_labels, require_aligned, require_target
+from ..encoding._sampling import stratified_rows
+from ..encoding._scaling import InputScaler
+from ..networks._heads import ClassHead, Head, OwnHead
+from ..networks._losses import loss_name
+from ..networks._patches import Jitter
+from ._bridge import KerasClassifier
+from ._estimator import NeuralEstimator, Task
+from ._parameters import parameters
+
+
+@parameters
+class NeuralClassifier(NeuralEstimator, KerasClassifier):
+    """The base of a classifier: it adds a softmax head, and the coding of labels.
+
+    Parameters
+    ----------
+    {shared}
+    """
+
+    _parameter_doc = """\
+class_weight : dict, "balanced" or None
+        Multiplies the loss of each class. "balanced" gives each class the same total weight,
+        counting `sample_weight`."""
+    _least_validation_rows = 50
+    _declared_classes = None
+
+    loss: Any = "categorical_crossentropy"
+    normalize: str | None = "global"
+    class_weight: Any = None
+
+    @atomic
+    def partial_fit(  # type: ignore[override]
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        sample_weight: Any = None,
+        validation_data: Any = None,
+    ) -> Self:
+        """Train for one more pass. Name all `classes` in the first call, if it lacks some."""
+        if classes is not None:
+            classes = np.unique(read_labels(classes))
+            if self.initialized_ and not np.array_equal(classes, self.classes_):
+                raise ValueError(f"classes were {self.classes_} in the first call; got {classes}.")
+        self._declared_classes = classes
+        super().partial_fit(X, y, sample_weight, validation_data)
+        del self._declared_classes
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class, in the order of `classes_`."""
+        proba = np.concatenate(list(self._predict_in_chunks(X)))
+        return proba / proba.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each sample."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of samples that are classified correctly."""
+        return float(accuracy_score(read_labels(y), self.predict(X), sample_weight=sample_weight))
+
+    def _jittered(self, x: Any, limit: int) -> Any:
+        """Shift sequences in training. Sliding windows come in every shift, and need their end."""
+        return x if self._sliding else Jitter(limit)(x)
+
+    def _head(self) -> Head:
+        return ClassHead(self.n_classes_)
+
+    def _read_target(self, windows: Windows, y: Any, reset: bool) -> np.ndarray:
+        """The number of each row's class."""
+        require_target(self, y)
+        labels = read_labels(y)
+        require_aligned(windows, y, len(labels))
+        if reset:
+            declared = self._declared_classes
+            self.classes_ = np.unique(labels) if declared is None else declared
+            self.n_classes_ = len(self.classes_)
+            if self.n_classes_ < 2:
+                raise ValueError(f"y has one class only, {self.classes_[0]}; it needs two or more.")
+        codes = pd.Index(self.classes_).get_indexer(labels)
+        if codes.min() < 0:
+            raise ValueError(
+                f"y has the label {labels[codes.argmin()]}, which is not among {self.classes_}. "
+                "Name all classes in the first call of partial_fit."
+            )
+        return codes
+
+    def _fit_encoder(self, windows: Windows, target: np.ndarray, reset: bool) -> None:
+        if reset:
+            self._sliding = bool(windows.stamps)
+            self._encoder = Encoder(
+                InputScaler.fit(
+                    windows, self.normalize, slice(None), self._masks_padding, on_mean=True
+                )
+            )
+
+    def _task(self, windows: Windows, target: np.ndarray) -> Task:
+        codes, encoder, classes = target, self._encoder, np.arange(self.n_classes_)
+        # A sparse loss, or one output for two classes, takes the number of the class.
+        by_number = "sparse" in loss_name(self.model_.loss).lower() or self._has_one_output
+
+        def prepare(rows: np.ndarray) -> Batch:
+            code = codes[rows, None]
+            targets = (code if by_number else code == classes).astype(np.float32)
+            return self._for_model(encoder.encode(windows, rows).x), targets, np.ones(len(rows))
+
+        hold_out = partial(stratified_rows, codes, self.validation_fraction, self._seed)
+        return Task(prepare, np.arange(len(codes)), hold_out)
+
+    def _row_weights(self, target: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
+        if self.class_weight is None:
+            return weights
+        by_class = self._class_weights(target, weights)[target]
+        return by_class if weights is None else by_class * weights
+
+    def _class_weights(self, codes: np.ndarray, sample_weight: np.ndarray | None) -> np.ndarray:
+        given = self.class_weight
+        if isinstance(given, str) and given == "balanced":
+            totals = np.bincount(codes, sample_weight, minlength=self.n_classes_)
+            return totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1))
+        require(isinstance(given, dict), "class_weight", "a dict, 'balanced' or None", given)
+        classes = self.classes_.tolist()
+        # A fold may lack a class, so a key is a mistake only if some class has no weight.
+        known = set(given) <= set(classes) or set(classes) <= set(given)
+        weights = np.array([given.get(label, 1.0) for label in classes], dtype=float)
+        ok = known and np.isfinite(weights).all() and weights.min() >= 0
+        require(ok, "class_weight", f"a weight of 0 or more for labels among {classes}", given)
+        return weights
+
+    def _own_head(self) -> Head:
+        return OwnHead(masks_nan=False)
+
+    def _get_metadata(self) -> dict[str, Any]:
+        kind = "binary" if self.n_classes_ == 2 else "multiclass"
+        return super()._get_metadata() | {"n_outputs_": 1, "target_type_": kind}
+
+    @property
+    def _has_one_output(self) -> bool:
+        return self._output_shape == (1,)
+
+    def _check_whole_model(self) -> None:
+        name = loss_name(self.model_.loss)
+        binary = self.n_classes_ == 2 and self._has_one_output and "categorical" not in name
+        if not binary and self._output_shape != (self.n_classes_,):
+            raise ValueError(
+                f"model must give one output for each of the {self.n_classes_} classes or, for two "
+                f'classes under loss="binary_crossentropy", one. It gives {self._output_shape} '
+                f"under {name}."
+            )
+
+    def _from_model(self, output: np.ndarray) -> np.ndarray:
+        if self._output_shape is None:
+            return output
+        loss = self.model_.loss
+        if isinstance(loss, keras.losses.Loss) and loss.get_config().get("from_logits"):
+            output = expit(output) if self._has_one_output else softmax(output, axis=1)
+        return np.hstack([1 - output, output]) if self._has_one_output else output
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        return tags
