@@ -156,3 +156,15 @@ class NumberedLayer:
 
     def __call__(self, x):
         return layers.Dense(1, "tanh")(layers.Dense(1, name=self.name)(x))
+
+
+def test_a_shared_graph_outlives_the_model_that_it_was_traced_on():
+    import gc
+
+    model = skts.ResidualRegressor(units=4, max_steps=40, random_state=0)
+    expected = clone(model).fit(X, Y).predict(X)
+    gc.collect()
+    other = clone(model).set_params(random_state=1).fit(X, -Y)
+    before = other.predict(X)
+    assert_array_equal(clone(model).fit(X, Y).predict(X), expected)
+    assert_array_equal(other.predict(X), before)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import tensorflow as tf
 
-from ._private import KERAS_LOCK, captured_variables, in_session
+from ._private import KERAS_LOCK, captured_variables, in_session, on_other_variables
 
 Mode = Literal["xla", "graph", "plain graph", "eager"]
 """How a function runs. A plain graph skips TensorFlow's optimiser, and so is soonest ready."""
@@ -24,24 +24,28 @@ class Compiled:
     def __init__(
         self, function: Callable[..., list], specs: Sequence, mode: Mode, variables: Sequence = ()
     ):
-        self.portable = False
-        self._direct: Any = function
+        self.portable, self._mode = False, mode
+        self._call: Any = function
         if mode == "eager":
             return
         with KERAS_LOCK:
             traced = tf.function(function, jit_compile=mode == "xla", autograph=False)
-            self._direct = concrete = traced.get_concrete_function(*specs)
+            self._call = concrete = traced.get_concrete_function(*specs)
             used = captured_variables(concrete)
             places = {id(variable): place for place, variable in enumerate(variables)}
             self.portable = used is not None and all(id(variable) in places for variable in used)
-            if self.portable and (used or mode != "graph"):
+            if self.portable:
                 self._places = [places[id(variable)] for variable in used or ()]
-                self._direct, self._call = None, in_session(concrete, specs, mode == "graph")
+                self._call = (
+                    on_other_variables(concrete) if mode == "graph" else in_session(concrete, specs)
+                )
 
     def __call__(self, arrays: Sequence, variables: Sequence = ()) -> list[np.ndarray]:
-        if self._direct is not None:
-            return [np.asarray(result) for result in self._direct(*map(tf.constant, arrays))]
+        if not self.portable:
+            return [np.asarray(result) for result in self._call(*map(tf.constant, arrays))]
         used = [variables[place] for place in self._places]
+        if self._mode == "graph":
+            return [result.numpy() for result in self._call(arrays, used)]
         results = self._call(*map(np.asarray, arrays), *(v.value().numpy() for v in used))
         n_results = len(results) - len(used)
         for variable, value in zip(used, results[n_results:], strict=True):

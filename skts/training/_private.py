@@ -10,7 +10,7 @@ from __future__ import annotations
 import itertools
 import random
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -137,21 +137,34 @@ def captured_variables(concrete: Any) -> list | None:
     return variables if len(resources) == len(variables) else None
 
 
-def in_session(concrete: Any, specs: Sequence[tf.TensorSpec], optimize: bool) -> Any:
+def on_other_variables(concrete: Any) -> Callable[[Sequence, Sequence], list]:
+    """A traced function as one of its arguments, and of variables in place of those it captured."""
+    places = {id(variable.handle): place for place, variable in enumerate(concrete.variables)}
+    captured = [places.get(id(part), part) for part in concrete.captured_inputs]
+
+    def call(arrays: Sequence, variables: Sequence) -> list:
+        inputs = [variables[part].handle if isinstance(part, int) else part for part in captured]
+        return concrete._call_flat(list(map(tf.constant, arrays)), inputs)
+
+    return call
+
+
+def in_session(concrete: Any, specs: Sequence[tf.TensorSpec]) -> Any:
     """A traced function as a pure one, of its arguments and then its variables' values.
 
     It returns the function's results, and then the variables' new values. So it holds no model,
     and serves any model that computes the same. It runs in a session of its own, since eager
     TensorFlow never frees what XLA compiled, and a session's store goes when the function does.
+    TensorFlow's own optimiser is off: XLA has its own, and a short fit would not repay it.
     """
     graph, feeds, fetches = _graph_of(concrete, specs)
     config = context.context().config
-    config.graph_options.rewrite_options.disable_meta_optimizer = not optimize
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
     in_calling_thread = config_pb2.RunOptions(inter_op_thread_pool=-1)
     options = config_pb2.CallableOptions(
         feed=[tensor.name for tensor in feeds],
         fetch=[tensor.name for tensor in fetches],
-        run_options=None if optimize else in_calling_thread,
+        run_options=in_calling_thread,
     )
     return tf.compat.v1.Session(graph=graph, config=config)._make_callable_from_options(options)
 
