@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from functools import wraps
 from numbers import Integral, Real
 from typing import Any, TypeVar, cast
@@ -84,6 +84,14 @@ def check_share(name: str, value: Any, zero: bool = True) -> None:
     """Require a number below 1, and above 0 or, with `zero`, equal to it."""
     ok = isinstance(value, Real) and 0 <= float(value) < 1 and (zero or value != 0)
     require(ok, name, f"a number in {'[' if zero else '('}0, 1)", value)
+
+
+def check_quantiles(value: Any) -> tuple[float, ...]:
+    """One level or several, each between 0 and 1, as a sorted tuple."""
+    levels = list(value) if isinstance(value, Iterable) else [value]
+    ok = levels and all(isinstance(level, Real) and 0 < float(level) < 1 for level in levels)
+    require(ok, "quantiles", "levels between 0 and 1, such as (0.1, 0.5, 0.9)", value)
+    return tuple(sorted(set(map(float, levels))))
 
 
 def check_choice(name: str, value: Any, choices: Collection) -> None:

@@ -140,6 +140,7 @@ EFFECTS = {
     "callbacks": ([keras.callbacks.LearningRateScheduler(lambda epoch: 0.1)], {}),
     "random_state": (1, {}),
     "target_channel": ([0, 1], {}),
+    "quantiles": ((0.2, 0.8), {}),
 }
 TESTED_APART = {"warm_start", "verbose", "run_eagerly"}
 

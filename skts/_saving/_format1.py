@@ -106,6 +106,7 @@ def _migrate_network(estimator: Any, state: dict[str, Any]) -> None:
     added = {"metrics": None, "run_eagerly": False} | (
         {"model": None} if "network" in state else {}
     )
+    added |= {"quantiles": None} if "_links" in state else {}
     state |= added | {"_built_with": state["_built_with"] | added}
     state["_encoder"] = _encoder(state)
     state["_settings"] = _network_settings({cls.__name__ for cls in type(estimator).__mro__})
@@ -134,13 +135,14 @@ def _encoder(state: dict[str, Any]) -> Any:
     scales = {"level": old_targets.level, "scale": old_targets.scale}
     targets = _make("target scaler", links=_links(old_targets.links), **scales)
     if not hasattr(old, "scaler"):
-        return _make("regression encoder", inputs=inputs, targets=targets)
+        return _make("regression encoder", inputs=inputs, targets=targets, quantiles=None)
     roles = {name: getattr(old, name) for name in ("targets", "known", "past", "static")}
     kept = ("horizon", "season", "cycle", "lookback", "effects", "usual_unit")
     return _make(
         "baseline encoder",
         inputs=inputs,
         targets=targets,
+        quantiles=None,
         roles=_make("channel roles", future=old.twins, **roles),
         settings=_baseline_settings(),
         n_features=feature_shape[1],

@@ -67,7 +67,7 @@ class_weight : dict, "balanced" or None
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, in the order of `classes_`."""
-        proba = np.concatenate(list(self._predict_in_chunks(X)))
+        proba = np.concatenate([self._encoder.decode(*chunk) for chunk in self._outputs(X)])
         return proba / proba.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:

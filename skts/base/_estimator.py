@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._fitting import atomic, check_weights, require
 from ..data._windows import Windows
-from ..encoding._encoders import Batch, Encoder
+from ..encoding._encoders import Batch, Encoded, Encoder
 from ..encoding._reading import ReadsWindows
 from ..encoding._sampling import Recency, Split
 from ..networks._heads import Head
@@ -203,6 +203,16 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
         if not one_pass:
             self._adapt(training)
         self._fit_keras_model(make_plan(self, len(rows), stopping, one_pass), training, validation)
+        if validation and self._calibrates:
+            self._calibrate(*validation.load())
+
+    @property
+    def _calibrates(self) -> bool:
+        """Whether rows are to be held out for `_calibrate`, even without early stopping."""
+        return False
+
+    def _calibrate(self, x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+        """Adjust the encoder to the trained network's errors on a held-out batch."""
 
     def _adapt(self, training: Examples) -> None:
         """Set the weights that depend on the data but are not trained. `partial_fit` skips this."""
@@ -219,16 +229,16 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
             for name in old | new
         }
 
-    def _predict_in_chunks(self, X: Any) -> Iterator[np.ndarray]:
-        """The decoded output of the network, a chunk of rows at a time."""
+    def _outputs(self, X: Any) -> Iterator[tuple[np.ndarray, Encoded]]:
+        """The network's output and what decodes it, a chunk of rows at a time."""
         check_is_fitted(self)
         windows = self._read(X, reset=False)
         self._encoder.check(windows)
         forward, chunk = self._network.predictor.bind(), self._chunk_size(windows.shape)
         for start in range(0, len(windows), chunk):
             encoded = self._encoder.encode(windows, slice(start, start + chunk))
-            output = forward(self._for_model(encoded.x), chunk)
-            yield self._encoder.decode(self._from_model(output), encoded)
+            output = forward(self._for_model(encoded.x), max(chunk, len(encoded.x)))
+            yield self._from_model(output), encoded
 
     @property
     def _input_shape(self) -> tuple:

@@ -29,7 +29,7 @@ def choose_validation(
     if given is not None:
         return task.rows, given, stopping
     needed = (stopping and not automatic) or any(map(watches_validation, estimator.callbacks_))
-    if one_pass or not (stopping or needed):
+    if one_pass or not (stopping or needed or estimator._calibrates):
         return task.rows, None, False
     rows, held_out = task.hold_out(task.rows)
     too_few = len(held_out) < estimator._least_validation_rows

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.metrics import r2_score
 from sklearn.utils import RegressorTags, Tags
+from sklearn.utils.validation import check_is_fitted
 
+from .._fitting import check_quantiles, require
 from ..data._roles import steps_of
 from ..data._timeline import Timeline
 from ..data._windows import Windows
@@ -21,6 +23,7 @@ from ..encoding._scaling import InputScaler, TargetScaler
 from ..metrics import skip_missing
 from ..networks._heads import Head, OwnHead, PointHead
 from ..networks._losses import loss_name
+from ..stats._quantiles import Quantiles
 from ._bridge import KerasRegressor
 from ._estimator import NeuralEstimator, Task
 from ._parameters import parameters
@@ -50,19 +53,83 @@ class NeuralRegressor(NeuralEstimator, KerasRegressor):
 target_channel : int, str or list, optional
         The channel that `y` continues, or one for each target; "none" if it continues none. By
         default it is read from the data, which needs rows whose order in time is known.
-        `target_channels_` shows the result: a channel number, or None, for each column of `y`."""
+        `target_channels_` shows the result: a channel number, or None, for each column of `y`.
+    quantiles : tuple of float, optional
+        Levels such as `(0.1, 0.5, 0.9)`, for `predict_quantiles`. They are learned under the
+        pinball loss, and calibrated on held-out rows. `predict` then gives the median."""
 
     _spread_by_steps = False
     """Whether a window's spread is measured by its changes, and not by its deviation."""
-    _encoder_parameters: tuple = ("normalize", "target_channel")
+    _encoder_parameters: tuple = ("normalize", "target_channel", "quantiles")
     _encoder: RegressionEncoder
 
     target_channel: Any = None
+    quantiles: Any = None
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict, in the units and shape of the `y` given to `fit`."""
-        y = np.concatenate(list(self._predict_in_chunks(X)))
+        return self._shaped([self._encoder.decode(*chunk) for chunk in self._outputs(X)])
+
+    def predict_quantiles(self, X: Any, quantiles: Any = None) -> np.ndarray:
+        """Predict quantiles, in `y`'s units.
+
+        Parameters
+        ----------
+        X : windows, array or list of arrays
+        quantiles : tuple of float, optional
+            By default the levels given to the constructor. Others are interpolated.
+
+        Returns
+        -------
+        ndarray
+            Of `predict`'s shape, with one more axis for the levels in rising order. The quantiles
+            never cross.
+        """
+        return self._predict_with_quantiles(X, quantiles)[1]
+
+    def _predict_with_quantiles(self, X: Any, quantiles: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The results of `predict` and of `predict_quantiles`, from one pass."""
+        check_is_fitted(self)
+        if self.quantiles_ is None:
+            raise ValueError(f"{type(self).__name__} learned no quantiles. Fit it with quantiles=.")
+        given = self._built_with["quantiles"] if quantiles is None else quantiles
+        levels = np.array(self.quantiles_ if given is None else check_quantiles(given))
+        points, spreads = [], []
+        for chunk in self._outputs(X):
+            points.append(self._encoder.decode(*chunk))
+            spreads.append(self._encoder.decode_quantiles(*chunk, levels))
+        point = self._shaped(points)
+        return point, np.concatenate(spreads).reshape(*point.shape, -1)
+
+    def _shaped(self, parts: list[np.ndarray]) -> np.ndarray:
+        y = np.concatenate(parts)
         return y.reshape(-1, *self._y_shape) if y.ndim == 2 else y
+
+    @property
+    def quantiles_(self) -> tuple | None:
+        """The levels that the network has learned; None if it gives only a point."""
+        quantiles = self._encoder.quantiles
+        return quantiles and quantiles.levels
+
+    @property
+    def _calibrates(self) -> bool:
+        return self.quantiles_ is not None
+
+    def _calibrate(self, x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+        output = self._network.predictor.bind()(x, self._chunk_size(x.shape))
+        self._encoder = self._encoder.calibrated(output, y, weights)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.quantiles is not None:
+            check_quantiles(self.quantiles)
+            require(self.model is None, "With a whole model, quantiles", "None", self.quantiles)
+            self._check_quantile_loss()
+
+    def _check_quantile_loss(self) -> None:
+        allowed = 'left as "mae", whose place the pinball loss takes'
+        is_default = loss_name(self.loss) == "mean_absolute_error"
+        require(is_default, "With quantiles, loss", allowed, self.loss)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of the predictions, over the targets that are not NaN."""
@@ -78,7 +145,7 @@ target_channel : int, str or list, optional
         return len(self._links)
 
     def _head(self) -> Head:
-        return PointHead(self._n_outputs, start_at_zero=bool(self.normalize))
+        return PointHead(self._n_outputs, bool(self.normalize), levels=self.quantiles_ or ())
 
     def _make_encoder(self, windows: Windows, target: TargetData) -> RegressionEncoder:
         """Measure the scales of `X` and `y`, whose links have been found."""
@@ -91,7 +158,10 @@ target_channel : int, str or list, optional
             loss_name(self.loss) in _LINEAR_LOSSES,
         )
         targets = TargetScaler.fit(self._links, columns, windows, inputs, self.normalize, robust)
-        return RegressionEncoder(inputs, targets)
+        # The median is the point forecast, and a level on each side lets any other be read.
+        levels = self.quantiles is not None and {*check_quantiles(self.quantiles), 0.1, 0.5, 0.9}
+        quantiles = Quantiles(tuple(sorted(levels))) if levels else None
+        return RegressionEncoder(inputs, targets, quantiles=quantiles)
 
     def _read_target(self, windows: Windows, y: Any, reset: bool) -> TargetData:
         values = read_numeric_target(self, windows, y)

@@ -109,6 +109,7 @@ class BaselineEncoder(RegressionEncoder, saved_as="baseline encoder"):
                 roles.future.append((twin, size - lead))
         settings = BaselineSettings()
         self = cls(inputs, plain.targets, roles, horizon, season, cycle, lookback, settings)
+        self.quantiles = plain.quantiles
 
         count = min(len(windows), max(64, _SAMPLE_VALUES // (size * windows.shape[2])))
         rows = np.random.default_rng(0).choice(len(windows), count, replace=False)

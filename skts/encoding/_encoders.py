@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from .._saving import Saved
 from ..data._timeline import Timeline
 from ..data._windows import Windows
 from ..metrics._scale import mean_change
+from ..stats._quantiles import Quantiles
 from ._link import check_windows
 from ._scaling import InputScaler, TargetScaler
 
@@ -59,6 +60,8 @@ class RegressionEncoder(Encoder, saved_as="regression encoder"):
     """Scales windows, and expresses each column of `y` relative to its window."""
 
     targets: TargetScaler
+    quantiles: Quantiles | None = field(default=None, kw_only=True)
+    """How to read the output, if it has quantiles."""
 
     def check(self, windows: Windows) -> None:
         check_windows(self.targets.links, windows)
@@ -74,7 +77,38 @@ class RegressionEncoder(Encoder, saved_as="regression encoder"):
         return np.where(np.isinf(target), np.nan, target).astype(np.float32)
 
     def decode(self, output: np.ndarray, encoded: Encoded) -> np.ndarray:
+        if self.quantiles:
+            output = self.quantiles.median(self._by_level(output))
+        return self._in_units_of_y(output, encoded)
+
+    def decode_quantiles(self, output: np.ndarray, encoded: Encoded, levels: np.ndarray) -> Any:
+        """The quantiles at the sorted `levels`, in `y`'s units, along a last axis."""
+        assert self.quantiles is not None
+        learned = self._by_level(output)
+        values = self.quantiles.at(learned, levels)
+        # A scaler with a negative factor makes the network's high quantiles the low ones of `y`.
+        falls = [bool(link and link.formula.a * link.formula.c < 0) for link in self.targets.links]
+        if any(falls):
+            values = np.where(np.c_[falls], self.quantiles.at(learned, 1 - levels), values)
+        return np.stack([self._in_units_of_y(v, encoded) for v in np.moveaxis(values, -1, 0)], -1)
+
+    def _by_level(self, output: np.ndarray) -> np.ndarray:
+        assert self.quantiles is not None
+        return output.reshape(*output.shape[:-1], -1, len(self.quantiles.levels))
+
+    def _in_units_of_y(self, output: np.ndarray, encoded: Encoded) -> np.ndarray:
         return self.targets.restore(encoded.level + encoded.scale * output.astype(np.float64))
+
+    def calibrated(self, output: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Self:
+        """This encoder, with its quantiles calibrated on the network's held-out `output`."""
+        assert self.quantiles is not None
+        learned = self._by_level(output)
+        weights = np.repeat(weights, y[0].size // y.shape[-1])[:, None]
+        learned, y = learned.reshape(-1, *learned.shape[-2:]), y.reshape(-1, y.shape[-1])
+        # Rows that are fewer steps apart than their targets reach have much the same errors.
+        reach = max((link.lead for link in self.targets.links if link), default=1)
+        n_effective = len(output) / np.sqrt(reach)
+        return replace(self, quantiles=self.quantiles.calibrated(learned, y, weights, n_effective))
 
     def batches(
         self, windows: Windows, y: np.ndarray, timeline: Timeline

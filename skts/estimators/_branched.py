@@ -65,4 +65,5 @@ class BranchedRegressor(EachStepRegressor):
                 f"BranchedRegressor predicts each of X's {n} channels from itself, so y needs "
                 f"equally many columns for each; got {self._n_outputs} in all."
             )
-        return BranchHead(self._n_outputs, bool(self.normalize), tuple(owners))
+        levels = self.quantiles_ or ()
+        return BranchHead(self._n_outputs, bool(self.normalize), tuple(owners), levels=levels)

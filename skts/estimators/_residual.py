@@ -140,9 +140,11 @@ class ResidualRegressor(NeuralRegressor):
         return residual_body(flat, sizes, dropout, flat.shape[2] // 2, None, self._settings)
 
     def _head(self) -> Head:
+        levels = self.quantiles_ or ()
         if not (baseline := self._baseline):
-            return EnsembleHead(self._n_outputs)
-        return EnsembleHead(baseline.horizon, True, self._n_groups, tuple(baseline.places.tolist()))
+            return EnsembleHead(self._n_outputs, levels=levels)
+        places = tuple(baseline.places.tolist())
+        return EnsembleHead(baseline.horizon, True, self._n_groups, places, levels=levels)
 
     def _task(self, windows: Windows, target: TargetData) -> Task:
         task, timeline = super()._task(windows, target), target.timeline
@@ -163,4 +165,5 @@ class ResidualRegressor(NeuralRegressor):
             leads=np.array([link.lead for link in self._links if link]),
             window_values=self._size * self._n_channels,
             train=self._fit_keras_model,
+            calibrate=self._calibrate if self._calibrates else None,
         )

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 from keras import initializers, layers, ops
+from scipy.special import ndtri
 
-from ._losses import weighted_loss
+from ._losses import pinball_loss, weighted_loss
 
 
 class Outputs(NamedTuple):
@@ -44,29 +46,66 @@ class Head:
         return self.loss(model, y, trained, *rest)
 
     def as_prediction(self, trained: Any) -> Any:
-        """The output that training fits, in the shape of a prediction, for metrics."""
+        """The output that training fits, in the shape of a prediction."""
         return trained
+
+    def for_metrics(self, y: Any, prediction: Any) -> tuple[Any, Any]:
+        """The targets and a prediction as metrics are to see them."""
+        return self.mask(y, prediction)
 
 
 @dataclass
 class PointHead(Head):
-    """A linear layer with one output for each target. A target that is NaN does not count."""
+    """A linear layer with one output for each target. A target that is NaN does not count.
+
+    With `levels`, it is a quantile head: each target has one output for each level, side by side,
+    and the loss is the pinball loss.
+    """
 
     n_outputs: int
     start_at_zero: bool = True
     """From zero weights, a normalised network starts at the last value or at the mean."""
+    levels: tuple = field(default=(), kw_only=True)
 
     def __call__(self, features: Any) -> Outputs:
-        output = self._linear(self.n_outputs, "skts_head")(features)
+        output = self._with_spread(self._linear(self.n_outputs, "skts_head")(features))
         return Outputs(output, output)
+
+    @property
+    def _n_levels(self) -> int:
+        return len(self.levels) or 1
 
     def _linear(self, size: int, name: str) -> layers.Layer:
         start = "zeros" if self.start_at_zero else "glorot_uniform"
-        return layers.Dense(size, kernel_initializer=start, name=name)
+        return layers.Dense(size * self._n_levels, kernel_initializer=start, name=name)
+
+    def _with_spread(self, output: Any) -> Any:
+        return output + self.untrained_output(output.shape[-1]) if self.levels else output
+
+    def untrained_output(self, width: int) -> np.ndarray:
+        """Zero, or the quantiles of a standard normal distribution, to which the layers add."""
+        return np.resize(ndtri(self.levels or [0.5]), width).astype(np.float32)
+
+    def _take(self, output: Any, places: Any) -> Any:
+        """The outputs at `places`, each with all its levels."""
+        flat = (np.array(places)[:, None] * self._n_levels + np.arange(self._n_levels)).ravel()
+        in_place = np.array_equal(flat, range(output.shape[-1]))
+        return output if in_place else ops.take(output, flat.tolist(), axis=-1)
 
     def mask(self, y: Any, output: Any) -> tuple[Any, Any]:
         missing = tf.math.is_nan(y)
         return tf.where(missing, 0.0, y), tf.where(missing, 0.0, output)
+
+    def loss(self, model: keras.Model, y: Any, prediction: Any, weights: Any, n_rows: Any) -> Any:
+        if not self.levels:
+            return super().loss(model, y, prediction, weights, n_rows)
+        levels = np.tile(self.levels, y.shape[-1]).astype(np.float32)
+        y, prediction = self.mask(tf.repeat(y, self._n_levels, axis=-1), prediction)
+        return weighted_loss(partial(pinball_loss, levels), y, prediction, weights, n_rows)
+
+    def for_metrics(self, y: Any, prediction: Any) -> tuple[Any, Any]:
+        median = self.levels.index(0.5) if self.levels else 0
+        return self.mask(y, prediction[..., median :: self._n_levels])
 
 
 @dataclass
@@ -78,9 +117,8 @@ class BranchHead(PointHead):
     def __call__(self, features: list) -> Outputs:
         each = self.n_outputs // len(features)
         parts = [self._linear(each, f"branch{n}_head")(part) for n, part in enumerate(features)]
-        output = ops.concatenate(parts, axis=-1)
-        places = np.argsort(np.argsort(self.owners, kind="stable")).tolist()
-        output = output if places == sorted(places) else ops.take(output, places, axis=-1)
+        places = np.argsort(np.argsort(self.owners, kind="stable"))
+        output = self._with_spread(self._take(ops.concatenate(parts, axis=-1), places))
         return Outputs(output, output)
 
 
@@ -135,18 +173,18 @@ class EnsembleHead(PointHead):
     vote: Any = field(default=None, repr=False)
 
     def __call__(self, features: list[Member]) -> Outputs:
-        width, outputs = self.n_groups * self.n_outputs, []
+        width, outputs = self.n_groups * self.n_outputs * self._n_levels, []
         for number, member in enumerate(features):
             output = self._linear(self.n_outputs, f"member{number}_head")(member.linear)
             if member.gated is not None:
                 factor = self._linear(self.n_outputs, f"member{number}_gate")(member.gate)
-                output += member.gated * factor
+                gated = ops.repeat(member.gated, self._n_levels, 1) if self.levels else member.gated
+                output += gated * factor
             outputs.append(ops.reshape(output, (-1, 1, width)))
         members = ops.concatenate(outputs, axis=1)
-        if self.places and self.places != tuple(range(width)):
-            members = ops.take(members, list(self.places), axis=2)
+        members = self._take(members, self.places) if self.places else members
         self.vote = Vote([1 / len(features)] * len(features))
-        return Outputs(self.vote(members), members)
+        return Outputs(self._with_spread(self.vote(members)), self._with_spread(members))
 
     def training_loss(self, model: keras.Model, y: Any, trained: Any, *rest: Any) -> Any:
         return self.loss(model, tf.repeat(y[:, None], trained.shape[1], axis=1), trained, *rest)

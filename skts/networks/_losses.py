@@ -33,3 +33,9 @@ def loss_name(loss: Any) -> str:
     except ValueError:
         return ""
     return getattr(getattr(loss, "fn", loss), "__name__", None) or getattr(loss, "name", "")
+
+
+def pinball_loss(levels: Any, y: Any, output: Any) -> Any:
+    """Twice the mean pinball loss along the last axis, which for the median is the absolute error."""
+    errors = y - output
+    return 2 * tf.reduce_mean(tf.maximum(levels * errors, (levels - 1) * errors), axis=-1)

@@ -117,7 +117,7 @@ class Network:
         """Add the rows whose targets are all observed to the metrics, and give their totals."""
         complete = ~np.isnan(y.reshape(len(y), -1)).any(axis=1)
         y, prediction, weights = (tf.constant(part[complete]) for part in (y, prediction, weights))
-        totals = self.model.compute_metrics(None, *self.head.mask(y, prediction), weights)
+        totals = self.model.compute_metrics(None, *self.head.for_metrics(y, prediction), weights)
         return {name: float(value) for name, value in totals.items() if name != "loss"}
 
     @contextmanager

@@ -29,11 +29,12 @@ def train_in_two_stages(
     leads: np.ndarray,
     window_values: int,
     train: Callable[[Plan, Examples], None],
+    calibrate: Callable[..., None] | None,
 ) -> np.ndarray:
     """Train without the end of each series, judge the members there, then train on all rows.
 
     `leads` has the steps ahead of each column of the targets, and `train` runs one stage. The
-    members' shares are set, and returned.
+    members' shares are set, and returned. `calibrate` is shown the held-out batch in between.
     """
     row_values = sum(int(np.prod(shape)) for shape in examples.shapes())
     # Rows are prepared once, so only as many are drawn as fit in memory and are quick to prepare.
@@ -55,6 +56,9 @@ def train_in_two_stages(
         shares = posterior_shares(
             loss_of, len(shares), int(n_held), len(examples) * x.shape[1], int(leads.max())
         )
+        if calibrate:
+            network.head.vote.set_shares(shares)  # type: ignore[attr-defined]
+            calibrate(x[late], y[late], weights[late] * draws[late])
     stage(y, np.arange(len(rows)), turn, plan.steps)
     network.head.vote.set_shares(shares)  # type: ignore[attr-defined]
     return shares
@@ -65,4 +69,10 @@ def _held_out_loss(network: Network, *held_out: Any) -> Callable[[np.ndarray], f
     rows = order[: max(64, _MOST_HELD_VALUES // held_out[1].shape[1])]
     x, y, weights = (tf.constant(part[rows], tf.float32) for part in held_out)
     members = np.asarray(network.trained_model(x))
-    return lambda shares: float(network.head.loss(network.model, y, shares @ members, weights, 1))
+    untrained = np.asarray(network.head.untrained_output(members.shape[2]))  # type: ignore[attr-defined]
+
+    def loss_of(shares: np.ndarray) -> float:
+        prediction = untrained + shares @ (members - untrained)
+        return float(network.head.loss(network.model, y, prediction, weights, 1))
+
+    return loss_of
