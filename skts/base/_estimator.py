@@ -41,13 +41,16 @@ class Task:
 
     `rows` have something to teach, and `prepare` gives their inputs, targets and weights.
     `hold_out` parts given rows into training and validation. With `recency`, training draws rows
-    in proportion to its weights, instead of passing over them.
+    in proportion to its weights, instead of passing over them. An estimator that draws examples of
+    its own keeps their `source`, and applies the rows' `weights` itself.
     """
 
     prepare: Callable[[np.ndarray], Batch]
     rows: np.ndarray
     hold_out: Callable[[np.ndarray], Split]
     recency: Recency | None = None
+    source: Any = None
+    weights: np.ndarray | None = None
 
 
 class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
@@ -206,6 +209,11 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
         if validation and self._calibrates:
             self._calibrate(*validation.load())
 
+    def _has_two_stages(self, task: Task) -> bool:
+        """Whether an ensemble may plan its own training, since this is a first fit with no plan."""
+        stated = self.epochs or self.max_steps or self.callbacks or self.early_stopping != "auto"
+        return bool(task.recency) and not (stated or self.current_epoch)
+
     @property
     def _calibrates(self) -> bool:
         """Whether rows are to be held out for `_calibrate`, even without early stopping."""
@@ -339,4 +347,4 @@ def _weighted(task: Task, weights: np.ndarray | None) -> Task:
     rows = task.rows[weights[task.rows] > 0]
     if not len(rows):
         raise ValueError("Every row with an observed target has a sample_weight of zero.")
-    return replace(task, prepare=prepare, rows=rows)
+    return replace(task, prepare=prepare, rows=rows, weights=weights)

@@ -42,18 +42,27 @@ class WallLayout:
 
         Of an hour that occurs twice, the later value within the window is kept.
         """
-        out = windows.gather(rows)
-        lags = np.arange(windows.size + self.calendar.repeated_steps)[::-1]
+        channels = np.arange(windows.shape[2])
+        return self.gather_channels(windows, rows, channels, windows.size).transpose(0, 2, 1)
+
+    def gather_channels(
+        self, windows: Windows, rows: Any, channels: np.ndarray, size: int
+    ) -> np.ndarray:
+        """Like `Windows.gather_channels`, laid out as in `gather`."""
+        out = windows.gather_channels(rows, channels, size)
+        lags = np.arange(size + self.calendar.repeated_steps)[::-1]
         ends, depths = windows.ends[rows, None], windows.depths[rows, None]
         places = ends - np.minimum(lags, depths - 1)
         shift = self.skipped[ends] - self.skipped[places]
         moved = np.flatnonzero(shift.any(axis=1))
         wall_lags = lags + shift[moved]
-        row, step = np.nonzero(
-            (lags < depths[moved]) & (wall_lags >= 0) & (wall_lags < windows.size)
-        )
+        row, step = np.nonzero((lags < depths[moved]) & (wall_lags >= 0) & (wall_lags < size))
         out[moved] = np.nan
-        out[moved[row], -1 - wall_lags[row, step]] = windows.values[places[moved[row], step]]
+        sources = (
+            places[moved[row], step, None],
+            np.broadcast_to(channels, out.shape[:2])[moved[row]],
+        )
+        out[moved[row], :, -1 - wall_lags[row, step]] = windows.values[sources]
         return out
 
     def leads(self, windows: Windows, rows: Any, leads: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.lib.stride_tricks import as_strided
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
 from sklearn.utils import check_array
 
 from .._fitting import MAX_FLAT_VALUES
@@ -103,14 +103,27 @@ class Windows:
             np.copyto(out, np.nan, where=before[:, :, None])
         return out
 
+    def gather_channels(self, rows: Any, channels: np.ndarray, size: int) -> np.ndarray:
+        """The last `size` steps of some channels, as a new array `(rows, channels, size)`.
+
+        `channels` has the same for all rows, or a row of its own for each.
+        """
+        view = sliding_window_view(self.values, size, axis=0)
+        out = view[self.ends[rows, None] - (size - 1), channels]
+        absent = np.maximum(size - self.depths[rows], 0).astype(np.int32)
+        if absent.any():
+            np.copyto(out, np.nan, where=np.arange(size, dtype=np.int32) < absent[:, None, None])
+        return out
+
     def wall_layout(self, *periods: int | None) -> WallLayout | None:
         """The layout by local time, if the plain one moves a pattern of any of these `periods`."""
         calendar = self.calendar
         moves = calendar and any(period and calendar.shifts_pattern(period) for period in periods)
-        return self._wall_layout if moves else None
+        return self.layout if moves else None
 
     @cached_property
-    def _wall_layout(self) -> WallLayout:
+    def layout(self) -> WallLayout:
+        """The dates of the stored rows."""
         assert self.calendar is not None
         return WallLayout.of(self, self.calendar)
 

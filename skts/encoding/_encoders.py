@@ -83,14 +83,17 @@ class RegressionEncoder(Encoder, saved_as="regression encoder"):
 
     def decode_quantiles(self, output: np.ndarray, encoded: Encoded, levels: np.ndarray) -> Any:
         """The quantiles at the sorted `levels`, in `y`'s units, along a last axis."""
+        values = self._at_levels(self._by_level(output), levels)
+        return np.stack([self._in_units_of_y(v, encoded) for v in np.moveaxis(values, -1, 0)], -1)
+
+    def _at_levels(self, learned: np.ndarray, levels: np.ndarray) -> np.ndarray:
         assert self.quantiles is not None
-        learned = self._by_level(output)
         values = self.quantiles.at(learned, levels)
         # A scaler with a negative factor makes the network's high quantiles the low ones of `y`.
         falls = [bool(link and link.formula.a * link.formula.c < 0) for link in self.targets.links]
         if any(falls):
             values = np.where(np.c_[falls], self.quantiles.at(learned, 1 - levels), values)
-        return np.stack([self._in_units_of_y(v, encoded) for v in np.moveaxis(values, -1, 0)], -1)
+        return values
 
     def _by_level(self, output: np.ndarray) -> np.ndarray:
         assert self.quantiles is not None

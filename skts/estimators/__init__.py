@@ -18,6 +18,7 @@ _MODULES = {
     "RNNClassifier": "_recurrent",
     "RNNRegressor": "_recurrent",
     "ResidualRegressor": "_residual",
+    "StepRegressor": "_step",
     "TransformerClassifier": "_transformer",
     "TransformerRegressor": "_transformer",
 }

@@ -21,10 +21,12 @@ from ..encoding._sampling import by_recency
 from ..networks._heads import EnsembleHead, Head
 from ..networks._residual import N_MEMBERS, ResidualSettings, residual_body
 from ..training import Examples
-from ..training._stages import train_in_two_stages
+from ..training._stages import Sample, train_in_two_stages
 
 # An update takes time in proportion to its features plus a hundred, and a fit may take this much.
 _ARITHMETIC_BUDGET = 600_000
+# The first stage is long enough to show which members learn, and the second gets the rest.
+_FIRST_STAGE = 0.4
 
 
 @parameters
@@ -41,9 +43,8 @@ class ResidualRegressor(NeuralRegressor):
     more. By default it has two stages. The first leaves out the end of each series, which then
     sets each member's share of the forecast; the second goes on with all rows. With little data
     the shares stay near zero. Given `epochs`, `max_steps`, `callbacks`, `early_stopping` or
-    `validation_data`, there
-    is one stage and the shares are equal; only then do `validation_fraction` and `patience`
-    apply. Training on from a fitted model keeps its shares.
+    `validation_data`, there is one stage and the shares are equal; only then do
+    `validation_fraction` and `patience` apply. Training on from a fitted model keeps its shares.
 
     If a column of `y` is not the future of a channel of `X`, or `normalize` is not "window",
     there is no statistical forecast: the members regress on the flattened window.
@@ -154,16 +155,18 @@ class ResidualRegressor(NeuralRegressor):
         return replace(task, recency=recency)
 
     def _train(self, task: Task, validation: Examples | None, one_pass: bool) -> None:
-        stated = self.epochs or self.max_steps or self.callbacks or self.early_stopping != "auto"
-        if stated or validation or one_pass or self.current_epoch or not task.recency:
+        if validation or one_pass or not self._has_two_stages(task):
             return super()._train(task, validation, one_pass)
+        assert task.recency is not None
+        examples, n_groups = Examples(task.prepare, task.rows), self._n_groups
+        leads = np.array([link.lead for link in self._links if link])
+        n_held = int(np.count_nonzero(task.recency.margins[task.rows] <= 0))
         self.shares_ = train_in_two_stages(
             self._network,
             make_plan(self, len(task.rows), stopping=False, one_pass=False),
-            Examples(task.prepare, task.rows),
-            task.recency,
-            leads=np.array([link.lead for link in self._links if link]),
-            window_values=self._size * self._n_channels,
+            Sample.of_rows(examples, task.recency, leads, self._size * self._n_channels),
+            (n_held * n_groups, len(task.rows) * n_groups),
             train=self._fit_keras_model,
             calibrate=self._calibrate if self._calibrates else None,
+            stages=(_FIRST_STAGE, 1),
         )

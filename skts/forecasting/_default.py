@@ -11,8 +11,10 @@ from .. import estimators
 from ..data._columns import numbers_of
 from ..data._rows import Rows
 from ..data._windows import Windows
+from ..encoding._dates import YEAR, days_per_step
+from ..encoding._steps import smoothed_steps
 from ..preprocessing import LogTransformer, Windower
-from ..stats._periods import longer_cycle
+from ..stats._periods import long_period, longer_cycle
 from ._history import History
 
 # A target with at most this share of zeros may be logged, and one with over the next is sparse.
@@ -21,6 +23,10 @@ _RARE_SHARE, _SPARSE_SHARE = 0.01, 0.25
 _MOST_SERIES, _MOST_VALUES, _SEASONS_SEARCHED = 2000, 1 << 19, 200
 # The log-likelihood, for each value, by which plain values must beat their logarithms.
 _CLEAR_GAIN = 0.02
+# A window holds this many steps at least, for its long means, and three years and a little more.
+_LEAST_WINDOW, _YEARS = 256, 3.15
+# Years of days fit in a window and years of hours do not. Years of months are a season.
+_LONGEST_YEAR, _MONTHS = 400, 12
 _MOST_CATEGORIES = 16
 _TEXT = make_column_selector(
     dtype_exclude=["number", "bool", "datetime", "datetimetz", "timedelta"]
@@ -28,16 +34,23 @@ _TEXT = make_column_selector(
 
 
 def default_pipeline(
-    history: History, targets: list, known: list, horizon: int, reach: int, season: int
+    history: History,
+    targets: list,
+    known: list,
+    horizon: int,
+    reach: int,
+    season: int,
+    holidays: str | None = None,
 ) -> Pipeline:
     """An unfitted pipeline that predicts `reach` steps, for forecasts of `horizon` steps."""
     values, rows = numbers_of(history.panel[targets]), history.rows
     cycle = longer_cycle(_ends(values, rows, _SEASONS_SEARCHED * season), season)
-    size = min(max(4 * (cycle or 0), 8 * season, 6 * horizon, 32), int(rows.lengths.max()))
+    year, smoothed = _year(history, values, season, cycle), smoothed_steps(horizon, season, cycle)
+    size = int(min(max(smoothed, _LEAST_WINDOW, _YEARS * (year or 0)), rows.lengths.max()))
     zeros = (values == 0).sum(axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
     least, most = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
     positive = (least >= 0) & (least < most) & (zeros <= _RARE_SHARE)
-    ends = _ends(values, rows, size)
+    ends = _ends(values, rows, smoothed)
     logged = [
         name
         for place, name in enumerate(targets)
@@ -46,9 +59,23 @@ def default_pipeline(
     # Absolute error aims at the median, which is zero for sparse counts; squared error at the mean.
     loss = "mse" if zeros.mean() > _SPARSE_SHARE else "mae"
     log = [LogTransformer(columns=logged)] if logged else []
-    regressor = estimators.ResidualRegressor(season=season, cycle=cycle, loss=loss)
+    regressor = estimators.StepRegressor(
+        season=season, cycle=cycle, year=year, holidays=holidays, loss=loss
+    )
     encode = [_text_encoder()] if _TEXT(history.panel) else []
     return make_pipeline(*encode, *log, Windower(size), regressor)
+
+
+def _year(history: History, values: np.ndarray, season: int, cycle: int | None) -> float | None:
+    """The steps in a year, or without dates in a long period, if no shorter one covers it."""
+    rows, least = history.rows, 2 * max(season, cycle or 0, _MONTHS)
+    if days := days_per_step(history.calendar, rows.times):
+        year = YEAR / days
+    elif not cycle:
+        year = long_period(_ends(values, rows, _LONGEST_YEAR * 3 + season), season, _LONGEST_YEAR)
+    else:
+        return None
+    return year if year and least < year < min(_LONGEST_YEAR, rows.lengths.max() / 1.1) else None
 
 
 def _ends(values: np.ndarray, rows: Rows, size: int) -> np.ndarray:

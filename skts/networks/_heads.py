@@ -82,9 +82,9 @@ class PointHead(Head):
     def _with_spread(self, output: Any) -> Any:
         return output + self.untrained_output(output.shape[-1]) if self.levels else output
 
-    def untrained_output(self, width: int) -> np.ndarray:
+    def untrained_output(self, shape: Any) -> np.ndarray:
         """Zero, or the quantiles of a standard normal distribution, to which the layers add."""
-        return np.resize(ndtri(self.levels or [0.5]), width).astype(np.float32)
+        return np.resize(ndtri(self.levels or [0.5]), shape).astype(np.float32)
 
     def _take(self, output: Any, places: Any) -> Any:
         """The outputs at `places`, each with all its levels."""

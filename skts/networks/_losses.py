@@ -36,6 +36,6 @@ def loss_name(loss: Any) -> str:
 
 
 def pinball_loss(levels: Any, y: Any, output: Any) -> Any:
-    """Twice the mean pinball loss along the last axis, which for the median is the absolute error."""
+    """Twice the mean pinball loss along the last axis: for the median, the absolute error."""
     errors = y - output
     return 2 * tf.reduce_mean(tf.maximum(levels * errors, (levels - 1) * errors), axis=-1)

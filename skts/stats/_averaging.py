@@ -16,6 +16,11 @@ _MOST_EFFECTIVE_ERRORS = 200
 _PRIOR_PENALTY = 25
 
 
+def effective_errors(n_held: int, horizon: int) -> float:
+    """How many independent errors some held-out windows are worth, whose horizons overlap."""
+    return float(1 / (np.sqrt(horizon) / max(n_held, 1) + 1 / _MOST_EFFECTIVE_ERRORS))
+
+
 def posterior_shares(
     loss_of: Callable[[np.ndarray], float], n_members: int, n_held: int, n_all: int, horizon: int
 ) -> np.ndarray:
@@ -39,7 +44,7 @@ def posterior_shares(
     grid = grid[grid.sum(axis=1) <= _GRID_STEPS] / _GRID_STEPS
     losses = np.array([loss_of(shares) for shares in grid], float)
     excess = (losses - losses.min()) / (abs(losses.min()) + 1e-12)
-    n_effective = 1 / (np.sqrt(horizon) / n_held + 1 / _MOST_EFFECTIVE_ERRORS)
+    n_effective = effective_errors(n_held, horizon)
     penalty = _PRIOR_PENALTY * np.sqrt(horizon / n_all)
     log_posterior = -n_effective * np.log1p(excess) - penalty * grid.sum(axis=1)
     return np.average(grid, axis=0, weights=np.exp(log_posterior - log_posterior.max()))

@@ -5,10 +5,16 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from ._rowwise import fold, mean_of
+
 # A week of days is the longest cycle of seasons in common use.
 _MOST_SEASONS = 7
 # Values a cycle apart must be at least 2% more alike than their neighbours a season off.
 _LEAST_DIP = 0.02
+# Values a long period apart must be 10% more alike than those at some shorter lag.
+_LEAST_LONG_DIP = 0.1
+# This many series are enough to show a period that they share.
+_MOST_SERIES = 256
 # A peak of autocorrelation counts from this height in changes, and in levels, which wander.
 _LEAST_PEAK_IN_CHANGES, _LEAST_PEAK_IN_LEVELS = 0.2, 0.5
 # The statistics below have a standard error of about 1 / sqrt(n), and must exceed three of those.
@@ -40,6 +46,27 @@ def longer_cycle(x: np.ndarray, season: int) -> int | None:
     dips = np.diff(logs, 2) / 2
     clear = dips.max() > _LEAST_DIP + _STANDARD_ERRORS / np.sqrt(count[usable].sum())
     return int(lags[1 + dips.argmax()]) if clear else None
+
+
+def long_period(x: np.ndarray, season: int, longest: int) -> int | None:
+    """The steps in a period of many seasons, as a year is of weeks, if `x` clearly has one.
+
+    `x` is `(series, steps, targets)`. The period shows as a dip in the average magnitude difference
+    function of the seasons' means, measured from the highest point before it.
+    """
+    means = mean_of(fold(x.swapaxes(1, 2).reshape(-1, x.shape[1]), season)[:_MOST_SERIES])
+    lags = np.arange(1, min(longest // season, means.shape[1] // 2) + 1)
+    if len(lags) <= _MOST_SEASONS:
+        return None
+    apart = np.stack([mean_of(np.abs(means[:, lag:] - means[:, :-lag])) for lag in lags])
+    usable = (apart > 0).all(axis=0)
+    if not usable.any():
+        return None
+    logs = np.log(apart[:, usable]).mean(axis=1)
+    dips = np.maximum.accumulate(logs) - logs
+    count = np.count_nonzero(~np.isnan(means[usable]))
+    clear = dips.max() > _LEAST_LONG_DIP + 2 * _STANDARD_ERRORS / np.sqrt(count)
+    return int(season * lags[dips.argmax()]) if clear else None
 
 
 def strongest_period(x: np.ndarray) -> int:

@@ -20,6 +20,13 @@ def row_mean(x: np.ndarray, least: int = 0) -> np.ndarray:
     return row_sum(np.where(seen, x, 0)) / np.where(count > least, count, np.nan)
 
 
+def mean_of(x: np.ndarray, axis: int = -1) -> np.ndarray:
+    """The mean of the observed values along any axis, or NaN without a warning if there is none."""
+    seen = ~np.isnan(x)
+    count = seen.sum(axis, dtype=np.float32)
+    return np.where(seen, x, 0).sum(axis) / np.where(count > 0, count, np.nan)
+
+
 def fold(x: np.ndarray, period: int) -> np.ndarray:
     """`x` as `(rows, periods, period)`, ending with its last step and with NaN before its first."""
     out = np.full((len(x), max(1, -(-x.shape[1] // period)) * period), np.nan, np.float32)

@@ -24,12 +24,13 @@ class Examples:
     """Rows to learn from. `prepare(rows)` gives their inputs, targets and weights.
 
     Without `draw_weights`, every pass visits each row once. With them, rows are drawn in
-    proportion.
+    proportion. `in_memory` says that `prepare` only looks its rows up.
     """
 
     prepare: Callable[[np.ndarray], Batch]
     rows: np.ndarray
     draw_weights: np.ndarray | None = None
+    in_memory: bool = False
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -88,7 +89,7 @@ class Batches:
         self._pass = min(steps * self._size, len(examples))
         revisited = self._pass == len(examples)
         small = len(examples) * row_values <= KEPT_VALUES
-        self._kept = examples.load() if revisited and small else None
+        self._kept = examples.load() if revisited and small and not examples.in_memory else None
         weights = examples.draw_weights
         self._cumulative = None if weights is None else np.cumsum(weights)
         self._pending = np.empty((0, self._size), np.int64)
