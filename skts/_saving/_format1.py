@@ -35,6 +35,10 @@ _MOVED_TO_BASE = {
     "estimators._parameters": ("layer_sizes", "parameters"),
     "estimators._regressor": ("NeuralRegressor",),
 }
+_NEW_PARAMETERS: dict[str, dict] = {
+    "CalendarFeatures": {"holidays": None, "_holidays": None, "_step": None},
+    "Forecaster": {"quantiles": None, "holidays": None},
+}
 _DAY = 86_400_000_000
 _LONGEST_HOLIDAY = 4
 # Format 1 listed the weights of these layers, which are not trained, after all others.
@@ -68,6 +72,8 @@ def _stand_in(name: str) -> type:
 def migrate(estimator: Any, state: dict[str, Any]) -> dict[str, Any]:
     """The fields of an estimator of format 1, as they are today."""
     del state["_skts_format"]
+    for cls in type(estimator).__mro__:
+        state = _NEW_PARAMETERS.get(cls.__name__, {}) | state
     if "_links" in state:
         state["_links"] = _links(state["_links"])
     if "_grid" in state:
@@ -196,8 +202,13 @@ def _migrate_forecaster(state: dict[str, Any]) -> None:
     calendar = _calendar(old.grid, old.rows.times)
     state["_history"] = _make("history", panel=old.panel, calendar=calendar)
     state["calendar_"] = calendar.describe()
-    if state["_intervals"]:
-        state["_intervals"].least_changes = 6
+    rollout = state["_rollout"]
+    windowers = import_module("skts.forecasting._pipeline").find_windowers(rollout.estimator)
+    rollout.season, rollout.window = None, max(int(windower.size) for windower in windowers)
+    intervals, floored = state.pop("_intervals"), state.pop("_never_negative")
+    if intervals:
+        intervals.least_changes, intervals.floored = 6, floored
+    state["_distribution"] = intervals
     encoder = getattr(state["estimator_"], "named_steps", {}).get("columntransformer")
     if encoder and encoder.transformers[0][2] is _stand_in("_text_columns"):
         not_text = ["number", "bool", "datetime", "datetimetz", "timedelta"]

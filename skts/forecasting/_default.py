@@ -28,7 +28,13 @@ _TEXT = make_column_selector(
 
 
 def default_pipeline(
-    history: History, targets: list, known: list, horizon: int, reach: int, season: int
+    history: History,
+    targets: list,
+    known: list,
+    horizon: int,
+    reach: int,
+    season: int,
+    holidays: str | None = None,
 ) -> Pipeline:
     """An unfitted pipeline that predicts `reach` steps, for forecasts of `horizon` steps."""
     values, rows = numbers_of(history.panel[targets]), history.rows

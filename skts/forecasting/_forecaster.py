@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -14,22 +13,25 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._fitting import MAX_FORECAST_VALUES, MAX_STEPS, atomic, check_choice, check_count, require
 from .._saving import Saved
-from ..data._columns import as_names, numbers_of
+from ..data._columns import numbers_of
+from ..data._holidays import holiday_dates
 from ..data._xy import choose_columns
 from ..metrics import skip_missing
 from ._default import default_pipeline
-from ._future import known_values, steps_ahead
+from ._distribution import Distribution, name_quantiles
+from ._future import known_on_the_way, known_values, steps_ahead
 from ._history import History, as_panel
-from ._intervals import Intervals
-from ._pipeline import find_windowers
+from ._joining import lead_in, updated
+from ._pipeline import fill_parameter, find_windowers
 from ._rollout import Rollout
 from ._season import infer_season
+from ._stale import never_observed, require_observed, warn_unobserved
 from ._target import join_target
 
 # The default trains on at most this many targets, which take 240 MB.
 _DEFAULT_MOST_TARGETS = 30_000_000
-# The last of February does not tell on which day of the month a series falls; the row before does.
-_LEAST_KEPT_ROWS = 2
+# `update` cuts the history back only once it has grown by this factor, since that copies it all.
+_MOST_GROWTH = 1.25
 
 
 class Forecaster(Saved, RegressorMixin, BaseEstimator):
@@ -52,7 +54,14 @@ class Forecaster(Saved, RegressorMixin, BaseEstimator):
     season : int, optional
         The number of steps in a season. By default it is inferred.
     levels : tuple of float, optional
-        Percentages, such as `(80, 95)`, for conformal bounds. They cost a second fit.
+        Percentages, such as `(80, 95)`, for bounds. They are read from the same distribution as
+        the quantiles, so `_hi_80` equals `_q0.9`.
+    quantiles : tuple of float, optional
+        Levels between 0 and 1, such as `(0.1, 0.5, 0.9)`. A pipeline that learns no quantiles
+        gets conformal ones, which cost a second fit.
+    holidays : str, optional
+        A country, such as `"US"`, or a subdivision, such as `"DE-BY"`. It is given to the default
+        pipeline, or to each step of yours whose `holidays` is None.
     random_state : int, RandomState or None
         Given to each step of the pipeline that has no seed of its own.
 
@@ -89,6 +98,8 @@ class Forecaster(Saved, RegressorMixin, BaseEstimator):
         known_future: Any = (),
         season: int | None = None,
         levels: Any = None,
+        quantiles: Any = None,
+        holidays: str | None = None,
         random_state: Any = None,
     ):
         self.estimator = estimator
@@ -98,12 +109,17 @@ class Forecaster(Saved, RegressorMixin, BaseEstimator):
         self.known_future = known_future
         self.season = season
         self.levels = levels
+        self.quantiles = quantiles
+        self.holidays = holidays
         self.random_state = random_state
 
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train on a panel `X`. `y`, if given, is the target at the same rows."""
-        levels = self._check_parameters()
+        check_count("horizon", self.horizon, most=MAX_STEPS)
+        check_choice("strategy", self.strategy, ("direct", "recursive"))
+        check_count("season", self.season, also=[None], most=MAX_STEPS)
+        columns = name_quantiles(self.levels, self.quantiles)
         panel, target = as_panel(X), self.target
         if y is not None:
             panel, target = join_target(panel, y, target, self.known_future)
@@ -119,18 +135,32 @@ class Forecaster(Saved, RegressorMixin, BaseEstimator):
         self._require_covariates(history, self._horizon, reach)
         self.season_ = int(self.season or infer_season(history, self.targets_))
 
-        self._never_negative = np.nanmin(values, axis=0) >= 0
+        never_negative = np.nanmin(values, axis=0) >= 0
         training, estimator = self._choose_estimator(history, known, reach)
-        floored = self._never_negative & (self.estimator is None)
-        self._rollout = Rollout(estimator, self.targets_, known, reach, floored)
-        self._intervals = None
-        if levels:
-            self._intervals = Intervals.calibrate(
-                self._rollout, training, self._horizon, self.season_, levels
+        floored = never_negative & (self.estimator is None)
+        rollout = Rollout(estimator, self.targets_, known, reach, floored, self.season_)
+        self._rollout, self.estimator_ = rollout, rollout.fit(training).estimator
+        self._distribution, needed = None, rollout.context
+        if columns:
+            self._distribution = Distribution.of(
+                columns, rollout, training, self._horizon, never_negative
             )
-        self.estimator_ = self._rollout.fit(training).estimator
-        self._kept = max(self._rollout.context, self._intervals.memory if self._intervals else 0)
-        self._history = history.tail(max(self._kept, _LEAST_KEPT_ROWS))
+            needed = max(needed, self._distribution.memory)
+        self._kept = needed + self.season_  # A stale series is moved back by up to a season.
+        self._history = history.tail(self._kept + history.unobserved_ends(self.targets_))
+        return self
+
+    def update(self, X: Any) -> Self:
+        """Add newer rows, corrected rows and new series to the history, without training.
+
+        `X` is a panel with the columns of `fit`. Its values replace those at the same times, but
+        NaN replaces nothing. If it is refused, the forecaster stays as it was.
+        """
+        check_is_fitted(self)
+        history = updated(self._history, as_panel(X, self._columns), self.targets_)
+        needed = self._kept + history.unobserved_ends(self.targets_)
+        grown = len(history.panel) > _MOST_GROWTH * np.minimum(needed, history.rows.lengths).sum()
+        self._history = history.tail(needed) if grown else history
         return self
 
     def forecast(
@@ -143,28 +173,30 @@ class Forecaster(Saved, RegressorMixin, BaseEstimator):
         horizon : int, optional
             By default the fitted one. Past that, the forecasts are fed back.
         history : panel, optional
-            Newer data or unseen series, to forecast in place of the fitted ones.
+            Newer data or unseen series, to forecast in place of the fitted ones. It is not kept,
+            and may leave no hole in the window of a fitted series: see `update`.
         future : panel, optional
             The `known_future` columns for the steps being forecast.
 
         Returns
         -------
         DataFrame
-            Indexed like the panel, with a column for each target and, with `levels`, the
-            bounds `<target>_lo_<level>` and `<target>_hi_<level>`.
+            Indexed like the panel, with a column for each target, its bounds such as
+            `<target>_lo_80` and `<target>_hi_80`, and its quantiles such as `<target>_q0.1`.
+            They are NaN, with a warning, where a fitted series never had a value of the target.
         """
         check_is_fitted(self)
         check_count("horizon", horizon, also=[None], most=MAX_STEPS)
         n_steps = int(horizon or self._horizon)
-        past = self._history
-        if history is not None:
-            past = self._as_history(history).after(past, self._kept)
-        n_values = len(past.rows.starts) * n_steps * len(self.targets_)
+        past = self._history if history is None else self._continued(history)
+        n_columns = 1 + len(self._distribution.columns if self._distribution else ())
+        n_values = len(past.rows.starts) * n_steps * len(self.targets_) * n_columns
         allowed = f"short enough for at most {MAX_FORECAST_VALUES:,} values over series and targets"
         require(n_values <= MAX_FORECAST_VALUES, "horizon", allowed, n_steps)
-        index = past.next_index(n_steps)
-        known = known_values(future, index, self._rollout.known, slice(None), past.calendar)
-        results = self._project(past, past.rows.lasts, n_steps, known)
+        index, fitted = past.next_index(n_steps), past.rows.names if history is None else None
+        known = known_values(future, index, self._rollout.known, slice(None), past.calendar, fitted)
+        results, empty = self._project(past, past.rows.lasts, n_steps, known)
+        warn_unobserved(past.rows.names[empty], "its forecast is NaN")
         columns = {
             name if kind == "forecast" else f"{name}_{kind}": values[:, :, place].ravel()
             for place, name in enumerate(self.targets_)
@@ -175,38 +207,21 @@ class Forecaster(Saved, RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """One forecast for each future row of `X`, from its index and `known_future` columns."""
         check_is_fitted(self)
-        past, names = self._history, self._rollout.known
-        series, steps, past = steps_ahead(past, X)
+        series, steps, past = steps_ahead(self._history, X)
         used, series = np.unique(series, return_inverse=True)
-        origins, n_steps = past.rows.lasts[used], int(steps.max())
-        known = None
-        if names:
-            offsets = np.tile(np.arange(1, n_steps + 1), len(used))
-            index = past.index(np.repeat(origins, n_steps), offsets)
-            furthest = np.zeros(len(used), int)
-            np.maximum.at(furthest, series, steps)
-            # A splitter leaves out a gap and unobserved rows; those few steps count as missing.
-            needed = series * n_steps + steps - 1
-            if 2 * len(steps) < furthest.sum():
-                needed = np.flatnonzero(offsets <= np.repeat(furthest, n_steps))
-            known = known_values(X, index, names, needed, past.calendar)
-        out = self._project(past, origins, n_steps, known, bounds=False)["forecast"]
-        return out[series, steps - 1, 0 if len(self.targets_) == 1 else slice(None)]
+        origins = past.rows.lasts[used]
+        if self._rollout.season:
+            require_observed(past, origins, self.targets_)
+        known = known_on_the_way(past, X, origins, series, steps, self._rollout.known)
+        results, empty = self._project(past, origins, int(steps.max()), known, bounds=False)
+        warn_unobserved(past.rows.names[used[empty]], "its forecast is NaN")
+        return results["forecast"][series, steps - 1, 0 if len(self.targets_) == 1 else slice(None)]
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R² of the forecasts for `X`'s rows, against `y` or else `X`'s own targets."""
         predicted = self.predict(X)
         actual = numbers_of(as_panel(X, self.targets_)).reshape(predicted.shape) if y is None else y
         return skip_missing(r2_score, actual, predicted, sample_weight=sample_weight)
-
-    def _check_parameters(self) -> tuple:
-        check_count("horizon", self.horizon, most=MAX_STEPS)
-        check_choice("strategy", self.strategy, ("direct", "recursive"))
-        check_count("season", self.season, also=[None], most=MAX_STEPS)
-        levels = tuple(as_names(self.levels))
-        ok = all(isinstance(level, Real) and 1 <= float(level) < 100 for level in levels)
-        require(ok, "levels", "percentages from 1 to below 100, such as (80, 95)", self.levels)
-        return levels
 
     def _history_of(self, panel: pd.DataFrame) -> History:
         freq = None if self.estimator is None else find_windowers(self.estimator)[0].freq
@@ -226,26 +241,36 @@ class Forecaster(Saved, RegressorMixin, BaseEstimator):
 
     def _choose_estimator(self, history: History, known: list, reach: int) -> tuple[History, Any]:
         """The rows to train on, and an unfitted, seeded pipeline."""
+        if self.holidays is not None:
+            dated = isinstance(history.rows.times, pd.DatetimeIndex | pd.PeriodIndex)
+            require(dated, "With integer steps for time, holidays", "None", self.holidays)
+            holiday_dates(self.holidays, *history.rows.times.year[[-1, -1]])  # Checks the code.
         if self.estimator is None:
             # Each row has `reach` targets, so from a huge panel the default takes the latest.
             most = _DEFAULT_MOST_TARGETS // (reach * len(self.targets_))
             if len(history.panel) > most:
                 least = 4 * self.season_ + 4 * self._horizon
                 history = history.last(max(most // len(history.rows.starts), least))
-            horizon, season = self._horizon, self.season_
-            estimator = default_pipeline(history, self.targets_, known, horizon, reach, season)
+            steps = self._horizon, reach, self.season_
+            estimator = default_pipeline(
+                history, self.targets_, known, *steps, holidays=self.holidays
+            )
         else:
             estimator = clone(self.estimator)
-        unseeded = [
-            name
-            for name, value in estimator.get_params().items()
-            if name.rpartition("__")[2] == "random_state" and value is None
-        ]
-        return history, estimator.set_params(**dict.fromkeys(unseeded, self.random_state))
+            if self.holidays and not fill_parameter(estimator, "holidays", self.holidays):
+                raise ValueError(
+                    f"holidays={self.holidays!r} needs a step that takes holidays, and the "
+                    "pipeline has none. Put skts.CalendarFeatures() before the Windower."
+                )
+        fill_parameter(estimator, "random_state", self.random_state)
+        return history, estimator
 
-    def _as_history(self, panel: Any) -> History:
-        panel = as_panel(panel, self._columns, "history")
-        return self._history.on_same_calendar(panel)
+    def _continued(self, panel: Any) -> History:
+        """The history in `panel`, led in by the fitted rows of the series that it continues."""
+        later = self._history.on_same_calendar(as_panel(panel, self._columns, "history"))
+        history = lead_in(self._history, later, self.targets_, self._kept, self._rollout.window)
+        require_observed(history, history.rows.lasts, self.targets_)
+        return history
 
     def _require_covariates(self, history: History, n_steps: int, reach: int) -> None:
         if n_steps <= reach:
@@ -261,13 +286,19 @@ class Forecaster(Saved, RegressorMixin, BaseEstimator):
 
     def _project(
         self, history: History, origins: np.ndarray, n_steps: int, known: Any, bounds: bool = True
-    ) -> dict[str, np.ndarray]:
-        """The forecast and each bound, as `(origins, steps, targets)`."""
-        self._require_covariates(history, n_steps, self._rollout.reach)
-        out = {"forecast": self._rollout.forecast(history, origins, n_steps, known)}
-        if bounds and self._intervals:
-            out |= self._intervals.bounds(history, origins, out["forecast"], self._never_negative)
-        return out
+    ) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """The forecast and each bound, as `(origins, steps, targets)`, and the origins with NaN."""
+        rollout = self._rollout
+        self._require_covariates(history, n_steps, rollout.reach)
+        if bounds and self._distribution:
+            out = self._distribution.project(rollout, history, origins, n_steps, known)
+        else:
+            out = {"forecast": rollout.forecast(history, origins, n_steps, known)[0]}
+        # A model of format 1 kept too few rows to tell a stale series from an empty one.
+        empty = never_observed(history, origins, self.targets_) & bool(rollout.season)
+        if empty.any():
+            out = {name: np.where(empty[:, None], np.nan, values) for name, values in out.items()}
+        return out, empty.any(axis=1)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -15,6 +15,7 @@ from ..data._columns import find_columns, matches
 from ..data._rows import Rows, find_series, has_time_index, in_level_order, rows_of, series_name
 from ..data._table import read_table
 from ._history import History, as_panel
+from ._stale import name_series
 
 
 def steps_ahead(history: History, X: Any) -> tuple[np.ndarray, np.ndarray, History]:
@@ -49,12 +50,41 @@ def steps_ahead(history: History, X: Any) -> tuple[np.ndarray, np.ndarray, Histo
     return rows.unsort(series), rows.unsort(steps), history
 
 
+def known_on_the_way(
+    history: History,
+    X: Any,
+    origins: np.ndarray,
+    series: np.ndarray,
+    steps: np.ndarray,
+    names: list,
+) -> pd.DataFrame | None:
+    """The known columns up to the rows of `X`, which lie `steps` after `origins[series]`."""
+    if not names:
+        return None
+    n_steps = int(steps.max())
+    offsets = np.tile(np.arange(1, n_steps + 1), len(origins))
+    index = history.index(np.repeat(origins, n_steps), offsets)
+    furthest = np.zeros(len(origins), int)
+    np.maximum.at(furthest, series, steps)
+    # A splitter leaves out a gap and unobserved rows; those few steps count as missing.
+    needed = series * n_steps + steps - 1
+    if 2 * len(steps) < furthest.sum():
+        needed = np.flatnonzero(offsets <= np.repeat(furthest, n_steps))
+    return known_values(X, index, names, needed, history.calendar)
+
+
 def known_values(
-    future: Any, index: pd.Index, names: list, needed: Any, calendar: Calendar
+    future: Any,
+    index: pd.Index,
+    names: list,
+    needed: Any,
+    calendar: Calendar,
+    fitted: pd.Index | None = None,
 ) -> pd.DataFrame | None:
     """The columns `names` of `future` on `index`. None may be missing in the rows `needed`.
 
     If `future` lacks some of the ids, or all, its values serve every series with the others.
+    If it has them all, and the `fitted` series are given, any other series in it is refused.
     """
     if not names:
         return None
@@ -66,6 +96,14 @@ def known_values(
             future = read_table(future, keys[:-1], keys[-1]).frame.rename_axis(keys)
     future = as_panel(future, names, "known_future")
     rows, given = Rows.of(future.index), future.index
+    if fitted is not None and given.nlevels == index.nlevels > 1:
+        unseen = rows.names[find_series(fitted, rows.names) < 0]
+        if len(unseen):
+            raise ValueError(
+                f"future has {name_series(unseen)}, with no history to forecast from. Add the "
+                "history with update(), leave such series out of future, or choose the series to "
+                "forecast with history=."
+            )
     if calendar.snaps:
         with suppress(ValueError):  # Rows at other times do no harm: they are not looked up.
             given = calendar.index(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,9 +12,10 @@ import pandas as pd
 from .._saving import Saved
 from ..data._breaks import require_unbroken
 from ..data._calendar import Calendar, extend, settle
+from ..data._calendar._calendar import kind_of
 from ..data._columns import find_columns
 from ..data._padding import pad
-from ..data._rows import Rows, find_series, index_of, rows_of, spans
+from ..data._rows import Rows, index_of, rows_of, spans
 
 
 @dataclass
@@ -33,8 +34,20 @@ class History(Saved, saved_as="history"):
     def on_same_calendar(self, panel: pd.DataFrame) -> History:
         """The history of another panel, which must follow this one's calendar."""
         rows = rows_of(panel)
-        calendar = extend(self.calendar, rows)
+        calendar = self.calendar_with(rows)
         return self._checked(panel, rows, calendar, calendar.ticks(rows))
+
+    def calendar_with(self, rows: Rows) -> Calendar:
+        """This calendar, with the holidays among other `rows` and between them and these."""
+        if not self.calendar.known_days or kind_of(rows.times) != self.calendar.kind:
+            return self.calendar
+        return extend(self.calendar, Rows.of(self.rows.times.union(rows.times), rows.carried))
+
+    def moved_to(self, calendar: Calendar) -> History:
+        """This history on an extended calendar, with a row for a day that proved no holiday."""
+        if calendar.clock is self.calendar.clock:
+            return self
+        return History(pad(self.panel, self.rows, calendar, calendar.ticks(self.rows)), calendar)
 
     @classmethod
     def _checked(
@@ -60,12 +73,12 @@ class History(Saved, saved_as="history"):
         """The first `counts` rows of each series."""
         return self._take(spans(self.rows.starts, counts))
 
-    def last(self, count: int) -> History:
+    def last(self, count: int | np.ndarray) -> History:
         """At most the last `count` rows of each series, as a copy."""
         counts = np.minimum(self.rows.lengths, count)
         return self._take(spans(self.rows.lasts + 1 - counts, counts))
 
-    def tail(self, count: int) -> History:
+    def tail(self, count: int | np.ndarray) -> History:
         """Like `last`, and without the earlier times that a MultiIndex would remember."""
         panel = self.last(count).panel
         index = panel.index.remove_unused_levels() if panel.index.nlevels > 1 else panel.index
@@ -74,29 +87,23 @@ class History(Saved, saved_as="history"):
     def _take(self, rows: np.ndarray) -> History:
         return History(self.panel.take(rows).copy(), self.calendar)
 
-    def after(self, earlier: History, needed: int) -> History:
-        """This history, with its short series led in by their rows in an `earlier` one."""
-        fitted, calendar = earlier.calendar, self.calendar
-        found = find_series(earlier.rows.names, self.rows.names)
-        short = np.flatnonzero((found >= 0) & (self.rows.lengths < needed))
-        if not len(short):
-            return self
-        earlier = earlier if calendar.clock is fitted.clock else replace(earlier, calendar=calendar)
-        lengths = earlier.rows.lengths[found[short]]
-        rows = spans(earlier.rows.starts[found[short]], lengths)
-        starts = np.repeat(self.rows.starts[short], lengths)
-        lead, on_grid = calendar.steps_between(earlier.ticks[rows], self.ticks[starts])
-        near = (lead > 0) & (lead <= 2 * needed) & on_grid
-        rows, starts = rows[near], starts[near]
-        if not len(rows):
-            return self
-        codes = np.concatenate([self.rows.series[starts], self.rows.series])
-        index = calendar.index(self.rows, codes, np.concatenate([earlier.ticks[rows], self.ticks]))
-        joined = pd.concat([earlier.panel.take(rows), self.panel], ignore_index=True)
-        joined_rows = Rows.of(index)
-        calendar = fitted.with_holidays_of(joined_rows, calendar)
-        ticks = calendar.ticks(joined_rows)
-        return History(pad(joined.set_axis(index), joined_rows, calendar, ticks), calendar)
+    def latest(self, marked: np.ndarray, origins: np.ndarray) -> np.ndarray:
+        """The last of the `marked` rows of each origin's series, up to the origin; else -1."""
+        if marked[origins].all():
+            return origins
+        rows = np.append(-1, np.flatnonzero(marked))
+        found = rows[np.searchsorted(rows, origins, side="right") - 1]
+        return np.where(origins - found < self.depth(origins), found, -1)
+
+    def last_observed(self, name: Any, origins: np.ndarray) -> np.ndarray:
+        """The last row of each origin's series that has a value in this column; else -1."""
+        return self.latest(self.panel[name].notna().to_numpy(), origins)
+
+    def unobserved_ends(self, names: list) -> np.ndarray:
+        """For each series, the most rows that follow the last value of one of these columns."""
+        lasts = self.rows.lasts
+        observed = np.array([self.last_observed(name, lasts) for name in names])
+        return np.where(observed < 0, 0, lasts - observed).max(axis=0)
 
     def depth(self, origins: np.ndarray) -> np.ndarray:
         """How many rows of its series lead up to each origin, itself included."""

@@ -97,17 +97,42 @@ def before_windower(estimator: Any) -> tuple[list, Windower | None]:
     return ([], None) if place is None else (steps[:place], steps[place])
 
 
+def fill_parameter(estimator: Any, name: str, value: Any) -> bool:
+    """Set each parameter of this name that is None, in any step. Return whether there is any."""
+    found = {k: v for k, v in estimator.get_params().items() if k.rpartition("__")[2] == name}
+    estimator.set_params(**{key: value for key, old in found.items() if old is None})
+    return bool(found)
+
+
+def learns_quantiles(estimator: Any) -> bool:
+    """Whether the last step of a fitted pipeline gives quantiles of its own."""
+    last = _chosen(_steps(_chosen(estimator))[-1])
+    return getattr(last, "quantiles_", None) is not None and hasattr(last, "predict_quantiles")
+
+
 def predict_last(
-    estimator: Any, X: pd.DataFrame, lengths: np.ndarray, calendar: Calendar
-) -> np.ndarray:
-    """Predict from the last row of each of the runs of consecutive steps that make up `X`."""
+    estimator: Any, X: pd.DataFrame, lengths: np.ndarray, calendar: Calendar, levels: tuple = ()
+) -> tuple[np.ndarray, np.ndarray]:
+    """Predict from the last row of each of the runs of consecutive steps that make up `X`.
+
+    The second array is like the first, with a last axis for the quantiles at `levels`.
+    """
     *transformers, last = _steps(_chosen(estimator))
+    rows: Any = slice(None)
     if not any(isinstance(step, Windower) for step in transformers):
         # The Windower is out of reach, so each run poses as a series that it has not seen.
         runs = np.repeat(np.arange(len(lengths)) + np.iinfo(np.int64).min // 2, lengths)
-        index = pd.MultiIndex.from_arrays([runs, X.index.get_level_values(-1)])
-        return np.asarray(estimator.predict(X.set_axis(index)))[np.cumsum(lengths) - 1]
+        X = X.set_axis(pd.MultiIndex.from_arrays([runs, X.index.get_level_values(-1)]))
+        rows = np.cumsum(lengths) - 1
     for step in transformers:
         is_windower = isinstance(step, Windower)
         X = step._of_segments(X, lengths, calendar) if is_windower else step.transform(X)
-    return np.asarray(last.predict(X))
+    if not levels:
+        point = np.asarray(last.predict(X))[rows]
+        return point, np.empty((*point.shape, 0))
+    last = _chosen(last)
+    if hasattr(last, "_predict_with_quantiles"):
+        point, quantiles = last._predict_with_quantiles(X, levels)
+    else:
+        point, quantiles = last.predict(X), last.predict_quantiles(X, levels)
+    return np.asarray(point)[rows], np.asarray(quantiles, np.float64)[rows]

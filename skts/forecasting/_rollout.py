@@ -18,6 +18,7 @@ from ..encoding._clipping import feeding_back
 from ..preprocessing._base import Transformer
 from ._history import History
 from ._pipeline import before_windower, find_windowers, fit_pipeline, predict_last
+from ._stale import revive
 
 # Origins are forecast in batches of this many rows, which bounds the memory.
 _ROWS_AT_ONCE = 2_000_000
@@ -30,7 +31,9 @@ class Rollout(Saved, saved_as="rollout"):
     """A pipeline that predicts `reach` steps of `targets`, and the means to go further.
 
     Forecasts of the targets marked in `floored` are not negative, unless their window is. The
-    fitted pipeline needs the last `context` rows of a series.
+    fitted pipeline needs the last `context` rows of a series, to make a window of `window` steps.
+    The last observed stretch of a stale series is moved by whole multiples of `season`. That is
+    None for a model of format 1, which left such a window empty.
     """
 
     estimator: Any
@@ -38,15 +41,17 @@ class Rollout(Saved, saved_as="rollout"):
     known: list
     reach: int
     floored: np.ndarray
+    season: int | None
     context: int = 0
+    window: int = 0
 
     def fit(self, history: History) -> Self:
         """Train on every row of `history` that has a later one."""
         X, y = shift_pair(history.panel, history.rows, self.targets, self.known, self.reach)
         X, y = (carry(part.copy(deep=False), history.calendar, has_gaps=True) for part in (X, y))
         self.estimator = fit_pipeline(self.estimator, X, y)
-        self.context = max(int(windower.size) for windower in find_windowers(self.estimator))
-        self.context += history.calendar.repeated_steps
+        self.window = max(int(windower.size) for windower in find_windowers(self.estimator))
+        self.context = self.window + history.calendar.repeated_steps
         steps, windower = before_windower(self.estimator)
         if windower and not all(
             isinstance(step, Transformer) and not step._looks_back for step in steps
@@ -56,11 +61,18 @@ class Rollout(Saved, saved_as="rollout"):
         return self
 
     def forecast(
-        self, history: History, origins: np.ndarray, n_steps: int, future: pd.DataFrame | None
-    ) -> np.ndarray:
+        self,
+        history: History,
+        origins: np.ndarray,
+        n_steps: int,
+        future: pd.DataFrame | None,
+        levels: tuple = (),
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Forecasts as `(origins, steps, targets)`, from the rows up to each origin.
 
         `future` has the known columns for the `n_steps` after each origin, origin after origin.
+        The second array has the pipeline's own quantiles at `levels` on one more axis, for the
+        steps within its reach.
         """
         at_once = max(
             1, _ROWS_AT_ONCE // (min(self.context, int(history.rows.lengths.max())) + n_steps)
@@ -69,12 +81,19 @@ class Rollout(Saved, saved_as="rollout"):
         for start in range(0, len(origins), at_once):
             rows = slice(start * n_steps, (start + at_once) * n_steps)
             known = None if future is None else future.iloc[rows]
-            parts.append(self._batch(history, origins[start : start + at_once], n_steps, known))
-        return np.concatenate(parts)
+            batch = origins[start : start + at_once]
+            parts.append(self._batch(history, batch, n_steps, known, levels))
+        points, quantiles = zip(*parts, strict=True)
+        return np.concatenate(points), np.concatenate(quantiles)
 
     def _batch(
-        self, history: History, origins: np.ndarray, n_steps: int, future: pd.DataFrame | None
-    ) -> np.ndarray:
+        self,
+        history: History,
+        origins: np.ndarray,
+        n_steps: int,
+        future: pd.DataFrame | None,
+        levels: tuple,
+    ) -> tuple[np.ndarray, np.ndarray]:
         n_rounds = -(-n_steps // self.reach)
         depths = np.minimum(history.depth(origins), self.context)
         added = n_rounds * self.reach if self.known or n_rounds > 1 else 0
@@ -87,6 +106,7 @@ class Rollout(Saved, saved_as="rollout"):
         floor = np.where(self.floored & ~(lowest < 0), 0, -np.inf)[:, None]
 
         out = np.empty((len(origins), n_rounds * self.reach, len(self.targets)))
+        shape = len(origins), len(self.targets), self.reach
         for done in range(0, n_steps, self.reach):
             X, lengths = frame, np.minimum(depths + done, self.context)
             if added:
@@ -94,12 +114,15 @@ class Rollout(Saved, saved_as="rollout"):
                 X = frame.take(rows)
                 X[self.targets] = fed[rows]
             with feeding_back(done > 0):
-                flat = predict_last(self.estimator, X, lengths, history.calendar)
-            steps = np.maximum(flat.reshape(len(origins), -1, self.reach).transpose(0, 2, 1), floor)
+                asked = () if done else levels
+                flat, own = predict_last(self.estimator, X, lengths, history.calendar, asked)
+            if not done:
+                quantiles = own.reshape(*shape, len(levels)).swapaxes(1, 2)
+            steps = np.maximum(flat.reshape(shape).swapaxes(1, 2), floor)
             out[:, done : done + self.reach] = steps
             if added:
                 fed[ends[:, None] + done + 1 + np.arange(self.reach)] = steps
-        return out[:, :n_steps]
+        return out[:, :n_steps], quantiles[:, :n_steps]
 
     def _segments(
         self,
@@ -115,11 +138,14 @@ class Rollout(Saved, saved_as="rollout"):
         """
         lengths = depths + added
         offsets, origin = spans(1 - depths, lengths), np.repeat(origins, lengths)
-        frame = history.panel.take(origin + np.minimum(offsets, 0))
+        run, past = np.repeat(np.arange(len(origins)), lengths), np.minimum(offsets, 0)
+        frame = history.panel.take(origin + past)
+        if self.season:
+            sizes = self.window, self.season
+            frame = revive(frame, history, origins, run, past, self.targets, *sizes)
         if not added:
             return frame
         frame = frame.set_axis(history.index(origin, offsets))
-        run = np.repeat(np.arange(len(origins)), lengths)
         for name in frame.columns.difference([*self.targets, *self.known], sort=False):
             last_seen = frame[name].groupby(run).ffill()
             frame[name] = frame[name].where(offsets <= 0, last_seen.array)

@@ -86,8 +86,8 @@ def refuse(bad: np.ndarray, index: pd.Index | None, problem: str) -> None:
 
 
 def _bounded_target(column: Any) -> Any:
-    """Return ``sales`` for a bound such as ``sales_lo_80``."""
-    return re.sub(r"_(lo|hi)_[\d.]+$", "", column) if isinstance(column, str) else column
+    """Return ``sales`` for a bound such as ``sales_lo_80``, or a quantile, ``sales_q0.1``."""
+    return re.sub(r"_(lo_|hi_|q0\.)[\d.]+$", "", column) if isinstance(column, str) else column
 
 
 def _match_rows(data: Any, index: pd.Index, name: str) -> Any:

@@ -17,6 +17,7 @@ from ..data._xy import choose_columns
 from ..forecasting import Forecaster
 from ..forecasting._history import History, as_panel
 from ..forecasting._rollout import actual_future
+from ..forecasting._stale import never_observed, warn_unobserved
 from ._time_split import RollingOriginSplit
 
 Cases = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -45,16 +46,17 @@ def backtest(
         Fit anew for each split. Otherwise fit once, on the split that ends earliest, and
         forecast from all origins in one batch, each with its own history.
     dropna : bool
-        Leave out forecasts of values that were not observed.
+        Leave out forecasts of values that were not observed, and forecasts that are NaN because
+        their series had no observed value yet. A warning names such series.
     n_jobs : int, optional
         The number of splits fitted at once, through joblib.
 
     Returns
     -------
     DataFrame
-        The columns series, origin, time, step, target, actual and forecast, and with `levels`
-        the bounds `lo_<level>` and `hi_<level>`. The only series of a plain index is 0. With
-        several id columns, `series` holds tuples, and each id also has a column of its own.
+        The columns series, origin, time, step, target, actual and forecast, then the bounds such
+        as `lo_80` and `hi_80`, and the quantiles such as `q0.1`. The only series of a plain index
+        is 0. With several id columns, `series` holds tuples, and each id also has its own column.
 
     Examples
     --------
@@ -84,7 +86,7 @@ def backtest(
             delayed(_run)(forecaster, history, train, _cases(history, train, test))
             for train, test in splits
         )
-        frames = Parallel(n_jobs=n_jobs)(jobs)
+        results = Parallel(n_jobs=n_jobs)(jobs)
     else:
         common, fewest, cases = np.arange(len(panel)), len(panel), []
         for train, test in splits:
@@ -93,9 +95,13 @@ def backtest(
         if len(common) < fewest:
             raise ValueError("refit=False needs one split whose training rows all the others have.")
         origins, counts, rows = map(np.concatenate, zip(*cases, strict=True))
-        frames = [_run(forecaster, history, common, (origins, counts, rows))]
+        results = [_run(forecaster, history, common, (origins, counts, rows))]
+    frames, empty = zip(*results, strict=True)
+    lacking = never_observed(history, history.rows.lasts, targets).any(axis=1)
+    lacking[history.series_of(np.concatenate(empty))] = True
+    warn_unobserved(history.rows.names[lacking], "it is not tested until it has one")
     frame = pd.concat(frames, ignore_index=True)
-    return frame.dropna(subset="actual", ignore_index=True) if dropna else frame
+    return frame.dropna(subset=["actual", "forecast"], ignore_index=True) if dropna else frame
 
 
 def _cases(history: History, train: np.ndarray, test: np.ndarray) -> Cases:
@@ -115,13 +121,16 @@ def _cases(history: History, train: np.ndarray, test: np.ndarray) -> Cases:
     return origins[usable], counts[usable], test[spans(first[usable], counts[usable])]
 
 
-def _run(forecaster: Forecaster, history: History, train: Any, cases: Cases) -> pd.DataFrame:
+def _run(
+    forecaster: Forecaster, history: History, train: Any, cases: Cases
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The forecasts of one fit, and the origins at which a target had not yet been observed."""
     fitted = clone(forecaster).fit(carry(history.panel.take(train), history.calendar, True))
     origins, counts, rows = cases
     case = np.repeat(np.arange(len(origins)), counts)
     steps = rows - origins[case]
     known = actual_future(history, origins, steps.max(), fitted._rollout.known)
-    results = fitted._project(history, origins, int(steps.max()), known)
+    results, empty = fitted._project(history, origins, int(steps.max()), known)
 
     targets, where = fitted.targets_, history.rows
     labels = pd.Index([0]) if where.labels is None else where.labels
@@ -139,4 +148,4 @@ def _run(forecaster: Forecaster, history: History, train: Any, cases: Cases) -> 
         ids = labels.take(where.series[rows].repeat(len(targets)))
         named = [name for name in ids.names if name is not None and name not in columns]
         columns |= {name: ids.get_level_values(name) for name in named}
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns), origins[empty]

@@ -43,7 +43,8 @@ def plot_forecast(
     ----------
     forecast : DataFrame or Series
         Indexed by ``(series, time)`` or by time, as :meth:`skts.Forecaster.forecast` returns it.
-        Columns such as ``<target>_lo_80`` and ``<target>_hi_80`` are drawn as bands.
+        Columns such as ``<target>_lo_80`` and ``<target>_hi_80`` are drawn as bands, and so are
+        pairs of quantiles such as ``<target>_q0.1`` and ``<target>_q0.9``.
     history : DataFrame or Series, optional
         The panel before the forecast. All of the series' rows are drawn.
     actual : DataFrame or Series, optional
@@ -142,15 +143,30 @@ def _draw(ax: Axes, values: pd.Series, **style: Any) -> None:
     ax.plot(positions(values.index), values.to_numpy(), **style)
 
 
+def _find_bands(columns: pd.Index, target: Hashable) -> dict[float, tuple[str, str]]:
+    """The two columns of each band, by the percentage that it covers.
+
+    Quantiles are paired from the outside in, so a middle one is left over.
+    """
+
+    def numbered(prefix: str) -> list[tuple[float, str]]:
+        pattern = re.compile(re.escape(f"{target}_{prefix}") + r"(\d+(?:\.\d+)?)")
+        found = (pattern.fullmatch(str(column)) for column in columns)
+        return sorted((float(match[1]), match[1]) for match in found if match)
+
+    quantiles = [(share, f"{target}_q{text}") for share, text in numbered("q") if share < 1]
+    outer_first = zip(quantiles[: len(quantiles) // 2], reversed(quantiles), strict=False)
+    bands = {round(100 * (q - p), 6): (low, high) for (p, low), (q, high) in outer_first}
+    return bands | {
+        p: (f"{target}_lo_{text}", f"{target}_hi_{text}") for p, text in numbered("lo_")
+    }
+
+
 def _draw_bands(ax: Axes, forecast: pd.DataFrame, target: Hashable) -> None:
-    pattern = re.compile(re.escape(f"{target}_lo_") + r"(\d+(?:\.\d+)?)")
-    levels = [match[1] for column in forecast if (match := pattern.fullmatch(str(column)))]
     times = positions(forecast.index)
-    for rank, level in enumerate(sorted(levels, key=float)):
-        low, high = (
-            _column_of(forecast, f"{target}_{side}_{level}", "forecast") for side in ("lo", "hi")
-        )
-        style: dict[str, Any] = {"color": BLUE, "alpha": 0.24 / (rank + 1), "label": f"{level}%"}
+    for rank, (level, columns) in enumerate(sorted(_find_bands(forecast.columns, target).items())):
+        low, high = (_column_of(forecast, column, "forecast") for column in columns)
+        style: dict[str, Any] = {"color": BLUE, "alpha": 0.24 / (rank + 1), "label": f"{level:g}%"}
         if len(times) == 1:
             ax.vlines(times, low, high, linewidth=8, **style)
         else:
