@@ -9,8 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import skts
 from panels import FREQUENCIES, panel_of, times
@@ -197,4 +199,21 @@ def test_a_series_that_is_only_in_future_is_refused_unless_history_chooses():
         model.forecast(future=panel)
     assert_frame_equal(
         model.forecast(history=past, future=panel), model.forecast(future=panel[:140])
+    )
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_an_update_takes_text_covariates_and_another_zone(dtype):
+    hours = pd.date_range("2024-10-25", periods=90, freq="h", tz="Europe/Rome")
+    panel = panel_of({"a": WEEK[:90], "b": 2 * WEEK[:90], "c": 3 * WEEK[:90]}, hours)
+    panel["kind"] = pd.array(panel.index.get_level_values("id"), dtype=dtype)
+    panel.iloc[30:90] = np.nan
+    encoder = OneHotEncoder(sparse_output=False, handle_unknown="ignore")
+    encode = make_column_transformer((encoder, ["kind"]), remainder="passthrough")
+    steps = encode.set_output(transform="pandas"), skts.Windower(4, flatten=True), Ridge()
+    early = (panel.index.get_level_values("t") < hours[25]) & (np.arange(270) < 180)
+    model = skts.Forecaster(make_pipeline(*steps), target="y", season=7).fit(panel[early])
+    expected = model.forecast(3, history=panel)
+    assert_frame_equal(
+        model.update(panel[~early].tz_convert("UTC", level="t")).forecast(3), expected
     )

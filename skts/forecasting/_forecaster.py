@@ -25,8 +25,8 @@ from ._joining import lead_in, updated
 from ._pipeline import fill_parameter, find_windowers
 from ._rollout import Rollout
 from ._season import infer_season
-from ._stale import never_observed, require_observed, warn_unobserved
 from ._target import join_target
+from ._unobserved import never_observed, require_observed, warn_unobserved
 
 # The default trains on at most this many targets, which take 240 MB.
 _DEFAULT_MOST_TARGETS = 30_000_000

@@ -15,7 +15,7 @@ from ..data._columns import find_columns, matches
 from ..data._rows import Rows, find_series, has_time_index, in_level_order, rows_of, series_name
 from ..data._table import read_table
 from ._history import History, as_panel
-from ._stale import name_series
+from ._unobserved import name_series
 
 
 def steps_ahead(history: History, X: Any) -> tuple[np.ndarray, np.ndarray, History]:

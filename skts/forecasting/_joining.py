@@ -12,7 +12,7 @@ from ..data._columns import numbers_of
 from ..data._padding import MAX_ADDED_ROWS, MAX_GROWTH, pad
 from ..data._rows import Rows, find_series, in_level_order, rows_of, spans
 from ._history import History
-from ._stale import name_series, never_observed, require_observed
+from ._unobserved import name_series, never_observed, require_observed
 
 
 class _Runs(NamedTuple):
@@ -36,7 +36,7 @@ def lead_in(earlier: History, later: History, targets: list, kept: int, window: 
     """
     rows = later.rows
     found = find_series(earlier.rows.names, rows.names)
-    empty = never_observed(later, rows.lasts, targets).any(axis=1)
+    empty = np.asarray(never_observed(later, rows.lasts, targets).any(axis=1))
     short = (later.unobserved_ends(targets) + kept > rows.lengths) | empty
     slots = np.flatnonzero((found >= 0) & short)
     if not len(slots):

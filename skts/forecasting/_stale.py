@@ -1,4 +1,4 @@
-"""Series whose target has not been observed lately, or ever.
+"""Series whose target has not been observed lately.
 
 A stale series has no observed target in its window. Its last observed stretch is laid into the
 window, moved by whole seasons, so that it keeps its own level and season.
@@ -6,15 +6,10 @@ window, moved by whole seasons, so that it keeps its own level and season.
 
 from __future__ import annotations
 
-import warnings
-
 import numpy as np
 import pandas as pd
 
-from ..data._rows import series_name
 from ._history import History
-
-_MOST_NAMED = 5  # A message names this many series, and counts the rest.
 
 
 def moved_rows(
@@ -80,38 +75,3 @@ def revive(
                 moved = history.panel[name].array.take(source, allow_fill=True)
                 frame[name] = frame[name].mask(empty[run], pd.Series(moved).to_numpy())
     return frame
-
-
-def never_observed(history: History, origins: np.ndarray, targets: list) -> np.ndarray:
-    """Whether each target has no observed value up to each origin, as `(origins, targets)`."""
-    return np.column_stack([history.last_observed(name, origins) < 0 for name in targets])
-
-
-def require_observed(history: History, origins: np.ndarray, targets: list) -> None:
-    """Refuse the series of `origins` that have no observed value of any target."""
-    empty = origins[never_observed(history, origins, targets).all(axis=1)]
-    if len(empty):
-        raise ValueError(
-            f"There is no observed value of {targets} to forecast from in "
-            f"{name_series(history.rows.names[history.series_of(empty)])}. Give each series at "
-            "least one value, or leave it out."
-        )
-
-
-def warn_unobserved(names: pd.Index, outcome: str) -> None:
-    """Tell the caller of a public function which series have nothing to be forecast from."""
-    if len(names):
-        warnings.warn(
-            f"A target has no observed value to forecast from in {name_series(names)}, so "
-            f"{outcome}.",
-            stacklevel=3,
-        )
-
-
-def name_series(names: pd.Index) -> str:
-    """Some series' labels, for a message."""
-    if names[0] is None:
-        return "the series"
-    listed = ", ".join(f"'{series_name(name)}'" for name in names[:_MOST_NAMED])
-    more = len(names) - _MOST_NAMED
-    return f"series {listed}" + (f" and {more:,} more" if more > 0 else "")

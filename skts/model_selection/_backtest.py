@@ -17,7 +17,7 @@ from ..data._xy import choose_columns
 from ..forecasting import Forecaster
 from ..forecasting._history import History, as_panel
 from ..forecasting._rollout import actual_future
-from ..forecasting._stale import never_observed, warn_unobserved
+from ..forecasting._unobserved import never_observed, warn_unobserved
 from ._time_split import RollingOriginSplit
 
 Cases = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -97,7 +97,7 @@ def backtest(
         origins, counts, rows = map(np.concatenate, zip(*cases, strict=True))
         results = [_run(forecaster, history, common, (origins, counts, rows))]
     frames, empty = zip(*results, strict=True)
-    lacking = never_observed(history, history.rows.lasts, targets).any(axis=1)
+    lacking = np.asarray(never_observed(history, history.rows.lasts, targets).any(axis=1))
     lacking[history.series_of(np.concatenate(empty))] = True
     warn_unobserved(history.rows.names[lacking], "it is not tested until it has one")
     frame = pd.concat(frames, ignore_index=True)
