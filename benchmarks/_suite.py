@@ -41,19 +41,17 @@ class Task:
             table["time"] = pd.to_datetime(table["time"])
         table = table.sort_values(["series", "time"], ignore_index=True)
         known, tested = spec["known_future"], spec["windows"] * spec["horizon"]
-        for column in known:
-            filled = table.groupby("series")[column].ffill()
-            table[column] = filled.groupby(table["series"]).bfill()
         table["left"] = table.groupby("series").cumcount(ascending=False) - tested * holdout
         observed = table.loc[(table["left"] >= tested) & table["y"].notna(), "series"]
         table = table[(table["left"] >= 0) & table["series"].isin(observed.unique())]
         return cls(table, spec["horizon"], spec["season"], spec["windows"], known)
 
     def splits(self):
-        """Yield the history and the rows of each window."""
+        """Yield the history and the rows of each window, whose known values must have no gap."""
         left, table = self.table["left"], self.table.drop(columns="left")
+        filled = table.assign(**{k: table.groupby("series")[k].ffill() for k in self.known})
         for end in range(self.windows * self.horizon, 0, -self.horizon):
-            yield table[left >= end], table[left.between(end - self.horizon, end - 1)]
+            yield table[left >= end], filled[left.between(end - self.horizon, end - 1)]
 
     def score(self, deciles):
         """Return MASE, the scaled quantile loss and the coverage of the 80% bounds."""
@@ -127,12 +125,13 @@ def _nixtla_frames(task):
             (future, future.groupby("series").cumcount() + 1),
         ):
             frames.append(rows[["y", *task.known]].assign(unique_id=rows["series"], ds=step))
-        frames[0]["y"] = frames[0].groupby("unique_id")["y"].ffill()
+        columns = ["y", *task.known]
+        frames[0][columns] = frames[0].groupby("unique_id")[columns].ffill()
         yield frames[0].dropna(subset="y"), frames[1].drop(columns="y")
 
 
 def run_mlforecast(task, seed, _):
-    """One recursive LightGBM on scaled lags, with split-conformal bounds from one last window."""
+    """One recursive LightGBM on lags of scaled changes, with conformal bounds from one window."""
     from lightgbm import LGBMRegressor
     from mlforecast import MLForecast
     from mlforecast.target_transforms import Differences, LocalStandardScaler
