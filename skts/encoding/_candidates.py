@@ -25,8 +25,7 @@ def from_seasons(x: np.ndarray, leads: np.ndarray, season: int, n_single: int) -
     earlier = np.stack([_at_lags(x, lag + n * season) for n in range(_SEASONS)])
     moved = [earlier[0] + _growth(x, season, n) for n in (1, season)]
     neighbours = (_at_lags(x, lag + 1) + _at_lags(x, np.maximum(lag - 1, 0))) / 2
-    ranked = np.sort(np.where(np.isnan(earlier), mean_of(earlier, 0), earlier), axis=0)
-    forecasts = [*earlier[:n_single], *moved, neighbours, *ranked[1::2]]
+    forecasts = [*earlier[:n_single], *moved, neighbours, *_ranked(earlier)[1::2]]
     return forecasts, [mean_of(np.abs(np.diff(earlier, axis=0)), 0)]
 
 
@@ -74,8 +73,13 @@ def from_years(
         around = (_at_lags(x, lag + season) + _at_lags(x, np.maximum(lag - season, 0))) / 2
         around = mean_between(lag + 3, lag - 3) if season == 1 else around
         peaks.append(base + _at_lags(x, lag) - around)
-    means = [mean_of(np.stack(part), 0) for part in (levels, paths, peaks)]
-    return [levels[0], paths[0], peaks[0], *means], [mean_of(np.abs(np.diff(paths, axis=0)), 0)]
+    usual = [_ranked(np.stack(part))[_YEARS // 2] for part in (levels, paths, peaks)]
+    return [levels[0], paths[0], peaks[0], *usual], [mean_of(np.abs(np.diff(paths, axis=0)), 0)]
+
+
+def _ranked(values: np.ndarray) -> np.ndarray:
+    """Sorted along the first axis, with the mean of the others in place of NaN."""
+    return np.sort(np.where(np.isnan(values), mean_of(values, 0), values), axis=0)
 
 
 def _at_lags(x: np.ndarray, lags: np.ndarray) -> np.ndarray:

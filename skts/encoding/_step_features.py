@@ -18,12 +18,15 @@ from ..stats._smoothing import Smoothed, SmoothingSettings, smooth
 from ._candidates import from_cycles, from_seasons, from_years
 from ._covariates import Covariates, Known, known_features
 
+# A season and a quarter already shows a pattern that is far above the noise.
+_SMOOTHING = SmoothingSettings(SeasonalSettings(least_seasons=1.25), trusted_steps=8)
+
 
 @dataclass(frozen=True)
 class FeatureSettings(Saved, saved_as="step feature settings"):
     """The tuned constants of `StepFeatures`. A fitted model keeps its own."""
 
-    smoothing: SmoothingSettings = SmoothingSettings(SeasonalSettings(least_seasons=1.25))  # noqa: RUF009
+    smoothing: SmoothingSettings = _SMOOTHING
     cleaning: CleaningSettings = CleaningSettings()  # noqa: RUF009
     effect_precision: float = 8
     """A series' own effect has a prior deviation of about a third of the pooled one."""
@@ -86,6 +89,8 @@ class StepFeatures(Saved, saved_as="step features"):
     logged: np.ndarray
     growth: np.ndarray
     usual_units: np.ndarray
+    blend: np.ndarray | None = None
+    """The weight of each candidate forecast in the statistical one."""
     settings: FeatureSettings = FeatureSettings()
 
     def describe(
@@ -120,7 +125,7 @@ class StepFeatures(Saved, saved_as="step features"):
 
         trend = drift * places.astype(np.float32)
         shape = base - level - trend
-        forecasts = [base - trend, base - trend + smoothed.adjusted[:, -1:], level, window.last]
+        forecasts = [base, base - trend, base - trend + smoothed.adjusted[:, -1:], level, window.last]
         candidates, errors = self._candidates(window, places, base, shape)
         forecasts += candidates
         if covariates.indicators:
@@ -128,6 +133,9 @@ class StepFeatures(Saved, saved_as="step features"):
             change = (total / np.maximum(count, 1))[:, None]
             foretold = covariates.indicated(windows, rows, targets, leads)
             forecasts += [base + change * part for part in foretold]
+        if self.blend is not None:
+            pairs = zip(self.blend.astype(np.float32), forecasts, strict=True)
+            base = base + sum(w * np.nan_to_num(forecast - base) for w, forecast in pairs if w)
         steps = [np.arcsinh((forecast - base) / error) / 2 for forecast in forecasts]
         steps += [leads * (2 / covariates.horizon) - 1, np.log(leads) / 2 - 1, 2 / leads]
         steps += [np.log(part / unit + self.settings.least_error) for part in errors]
@@ -171,7 +179,7 @@ class StepFeatures(Saved, saved_as="step features"):
         effect = np.zeros((1, self.covariates.horizon), np.float32)
         if known:
             parts = x[:, -size:], scale, known.effect, season, settings.effect_precision
-            x[:, -size:], effect = remove_effects(*parts)
+            x[:, -size:], effect = remove_effects(*parts, prior_steps=settings.least_steps)
         last, own = x[:, -1:].copy(), x[:, -size:].copy()
         zero = np.where(np.isfinite(self.floors), self.floors, 0)[targets]
         starts = regime_starts(raw, zero, season, settings.cleaning)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..data._timeline import Timeline
 from ..data._windows import BLOCK_VALUES, Windows
+from ..stats._blending import blend_weights
 from ..stats._quantiles import Quantiles
 from ..stats._rowwise import mean_of
 from ._covariates import Covariates
@@ -95,7 +96,7 @@ class StepEncoder(RegressionEncoder, saved_as="step encoder"):
         return self
 
     def _measure(self, windows: Windows, y: np.ndarray, observed: np.ndarray) -> None:
-        """Set the usual units, how errors grow with the lead, and the quantiles to start from."""
+        """Set the usual units, the blend, how errors grow, and the quantiles to start from."""
         features, horizon = self.features, self.horizon
         count = max(np.clip(_SAMPLE_STEPS // horizon, *_SAMPLE_WINDOWS), 8 * self.n_targets)
         places = np.unique(np.linspace(0, len(observed) - 1, count).astype(int))
@@ -116,6 +117,11 @@ class StepEncoder(RegressionEncoder, saved_as="step encoder"):
         errors, self.start = errors[varied], np.zeros(len(LEVELS), np.float32)
         if np.isnan(errors).all():
             return
+        n_horizons = len(observed) * self.n_targets / horizon
+        departures = np.sinh(2 * described.steps[varied, :, : self.n_candidates].astype(float))
+        n_effective = min(n_horizons, len(errors)) * np.sqrt(horizon)
+        features.blend = blend_weights(departures, errors, n_effective)
+        errors = errors - departures @ features.blend
         sizes = np.abs(errors)
         sizes = mean_of(np.minimum(sizes, np.nanquantile(sizes, _LARGEST_ORDINARY) + 1e-3), 0)
         if (usable := sizes > 0).any():
@@ -124,7 +130,6 @@ class StepEncoder(RegressionEncoder, saved_as="step encoder"):
             line = np.polyfit(np.log(leads[usable]), np.log(sizes[usable]), degree)
             features.growth = np.exp(np.polyval(line, np.log(leads))).astype(np.float32)
         start = np.nanquantile(_squashed(errors / features.growth), LEVELS)
-        n_horizons = len(observed) * self.n_targets / horizon
         doubt = _HALF_TRUSTED_HORIZONS / (n_horizons + _HALF_TRUSTED_HORIZONS)
         self.start = (start - doubt * start[LEVELS.index(0.5)]).astype(np.float32)
 

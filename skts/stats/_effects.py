@@ -62,7 +62,12 @@ def fit_effects(
 
 
 def remove_effects(
-    x: np.ndarray, scale: np.ndarray, effect: np.ndarray, season: int, prior_precision: float
+    x: np.ndarray,
+    scale: np.ndarray,
+    effect: np.ndarray,
+    season: int,
+    prior_precision: float,
+    prior_steps: float = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The windows less a pooled `effect` that runs on past them, and its part ahead.
 
@@ -70,7 +75,8 @@ def remove_effects(
     -----
     Each window multiplies the effect by its own factor `1 + g`, as far as it has the evidence.
     `g` is the ridge regression of what the effect leaves unexplained on the effect itself, with
-    the penalty `prior_precision * residual variance`.
+    the penalty `prior_precision * residual variance`. That variance counts `prior_steps` more steps
+    that `g` does not explain, since in a short window it explains them all.
     """
     size = x.shape[1]
     effect = effect.reshape(len(x), -1) / np.where(scale > 0, scale, np.inf)
@@ -79,9 +85,14 @@ def remove_effects(
     rest = _innovations(x, season) - cause
     square, shared = (np.sum(cause * part, axis=1, keepdims=True) for part in (cause, rest))
     noise = np.sum(np.square(rest - cause * shared / (square + 1e-12)), axis=1, keepdims=True)
+    noise += prior_steps * np.sum(np.square(rest), axis=1, keepdims=True) / _count(rest)
     freedom = np.maximum((~np.isnan(x)).sum(axis=1, keepdims=True) - season - 2, 1)
     effect *= 1 + shared / (square + prior_precision * noise / freedom + 1e-3)
     return x - effect[:, :size], effect[:, size:]
+
+
+def _count(x: np.ndarray) -> np.ndarray:
+    return np.maximum(np.count_nonzero(x, axis=1, keepdims=True), 1).astype(np.float32)
 
 
 def _innovations(x: np.ndarray, season: int) -> np.ndarray:

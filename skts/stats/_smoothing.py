@@ -33,6 +33,8 @@ class SmoothingSettings(Saved, saved_as="smoothing settings"):
     """R² to this power is the extra share of the slope. It is a half at an R² of 0.99."""
     latest_steps: int = 7
     """The drift is at most the mean change in this many last steps."""
+    trusted_steps: int = 0
+    """With fewer observed steps the drift fades out, since any two lie on a line."""
 
 
 class Smoothed(NamedTuple):
@@ -85,6 +87,9 @@ def _drift(x: np.ndarray, seen: np.ndarray, settings: SmoothingSettings) -> np.n
     latest = settings.latest_steps
     pairs = seen[:, -latest:-1].astype(np.float32)
     most = row_sum(np.abs(np.diff(x[:, -latest:])), pairs) / np.maximum(row_sum(pairs), 1)
+    if settings.trusted_steps:
+        spare = np.maximum(seen.sum(axis=1, keepdims=True, dtype=np.float32) - 2, 0)
+        slope *= np.square(np.minimum(spare / (settings.trusted_steps - 2), 1))
     return np.clip(slope * (1 + r_squared**settings.full_slope_power) / 2, -most, most)
 
 
