@@ -32,7 +32,7 @@ class Known(NamedTuple):
     """The known covariates over a window and its horizon, as `(rows, covariates, steps)`."""
 
     values: np.ndarray
-    """Standardised, and kept within the range of training."""
+    """Standardised, and kept within the range of training; then the flags of holidays."""
     effect: np.ndarray
     """Their linear effect on the target, relative to the window's last step: `(rows, steps)`."""
 
@@ -58,6 +58,8 @@ class Covariates(Saved, saved_as="covariates"):
     """The last steps of a window that are read."""
     effects: Any = None
     indicators: Indicators | None = None
+    searched_size: int = 0
+    """The last steps of a window in which indicators are read."""
 
     @classmethod
     def of(
@@ -83,8 +85,8 @@ class Covariates(Saved, saved_as="covariates"):
 
     @property
     def has_known(self) -> bool:
-        """Whether anything is known in advance; holidays count."""
-        return bool(len(self.known) or (self.dates and self.dates.holidays))
+        """Whether anything is known in advance; special days count."""
+        return bool(len(self.known) or (self.dates and self.dates.has_special_days))
 
     def measure(self, windows: Windows, rows: np.ndarray, season: int) -> None:
         """Fit the effects and find the indicators, on a sample of the given rows."""
@@ -95,14 +97,19 @@ class Covariates(Saved, saved_as="covariates"):
             return
         count = min(len(rows), max(64, _SAMPLE_VALUES // (self.size * windows.shape[2])))
         sample = np.random.default_rng(0).choice(rows, count, replace=False)
-        x, spread = _by_window(self._read(windows, sample, targets))
         if self.has_known:
+            x, spread = _by_window(self._read(windows, sample, targets))
             known = self._known(windows, sample, None)[:, :, : self.size].transpose(0, 2, 1)
             pairs = zip(x.transpose(1, 0, 2), spread.T, strict=True)
             self.effects = np.stack([fit_effects(*own, known, season, len(rows)) for own in pairs])
         if len(signals):
             most_lag = max(_LEAST_LAG_SEARCHED, 4 * self.horizon)
-            values = _by_window(self._read(windows, sample, signals))[0]
+            self.searched_size = size = min(windows.size, max(self.size, 2 * most_lag))
+            sample = sample[: max(64, count * self.size // size)]
+            x, values = (
+                _by_window(windows.gather_channels(sample, part, size))[0]
+                for part in (targets, signals)
+            )
             self.indicators = find_indicators(x, values, signals, season, most_lag, len(rows))
 
     def ahead(self, windows: Windows, rows: np.ndarray, targets: np.ndarray, wall: Any) -> Known:
@@ -114,7 +121,8 @@ class Covariates(Saved, saved_as="covariates"):
         values[:, :n] = np.clip(values[:, :n], 2 * low - high, 2 * high - low)
         effect = np.einsum("ij,ijk->ik", self.effects[targets].astype(np.float32), values)
         values[:, :n] = np.clip(values[:, :n], low, high)
-        return Known(values, effect - effect[:, self.size - 1, None])
+        n += 3 * bool(self.dates and self.dates.holidays)
+        return Known(values[:, :n], effect - effect[:, self.size - 1, None])
 
     def window_features(self, windows: Windows, rows: np.ndarray) -> np.ndarray:
         """The latest steps of the past-only covariates, and the static ones."""
@@ -136,15 +144,15 @@ class Covariates(Saved, saved_as="covariates"):
         found = self.indicators
         assert found is not None
         channels, lags = found.channels[targets], found.lags[targets][:, :, None]
-        x = self._read(windows, rows, channels)
+        x = windows.gather_channels(rows, channels, self.searched_size)
         is_target = self.inputs.relative[channels][:, :, None]
         x = _by_window(np.where(is_target, x, np.clip(x, *self.limits[:, channels, None])))[0]
         x = np.where(found.folded[targets][:, :, None], np.abs(x), x)
-        total, count = total_change(x.reshape(-1, self.size), 1)
+        total, count = total_change(x.reshape(-1, x.shape[2]), 1)
         usual_change = (total / np.maximum(count, 1)).reshape(*channels.shape, 1)
         x = np.nan_to_num(_filled(x - mean_of(x)[:, :, None]))
         x *= found.correlations[targets][:, :, None] / (usual_change + TINY)
-        last = self.size - 1
+        last = x.shape[2] - 1
         then = np.take_along_axis(x, np.clip(last + leads[:, None] - lags, 0, last), axis=2)
         now = np.take_along_axis(x, np.maximum(last - lags, 0), axis=2)
         return [(then * (leads[:, None] <= lags)).sum(axis=1), (then - now).sum(axis=1)]
@@ -164,9 +172,9 @@ class Covariates(Saved, saved_as="covariates"):
             future = np.take_along_axis(twins, steps[None], axis=2)
             values = np.dstack([source(windows, rows, self.known, self.size), future])
             parts.append(np.nan_to_num(_filled(self._standard(values, self.known))))
-        if self.dates and self.dates.holidays:
+        if self.dates and self.dates.has_special_days:
             leads = np.arange(1 - self.size, self.horizon + 1)
-            parts.append(2.0 * self.dates.holiday_flags(windows, rows, leads))
+            parts.append(2.0 * self.dates.special_days(windows, rows, leads))
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
 

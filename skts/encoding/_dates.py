@@ -83,27 +83,44 @@ class Dates(Saved, saved_as="date features"):
             weekday = (days + _FIRST_WEEKDAY) % 7
             features += [np.float32(1.5) * (weekday == day) for day in range(7)]
         if "month" in self.patterns:
-            month = days.view("M8[D]").astype("M8[M]")
-            first, following = ((month + n).astype("M8[D]").view(np.int64) for n in (0, 1))
+            first, following = _month_edges(days)
             features += _harmonics((days - first) / (following - first), 2)
-            features += [days == first, days == following - 1, days == first + 14]
         if "year" in self.patterns:
             features += _harmonics(days / YEAR, 2)
         return features
 
-    def holiday_flags(self, windows: Windows, rows: np.ndarray, leads: np.ndarray) -> np.ndarray:
-        """Whether a step has a holiday, and the step before and after it: `(rows, 3, leads)`.
+    @property
+    def has_special_days(self) -> bool:
+        """Whether `special_days` has any flags."""
+        return bool(self.holidays) or "month" in self.patterns
 
-        `leads` are consecutive. Steps shorter than a day count by their day.
+    def special_days(self, windows: Windows, rows: np.ndarray, leads: np.ndarray) -> np.ndarray:
+        """Flags for consecutive `leads`, as `(rows, flags, leads)`.
+
+        With holidays, the first three say whether the step before has one, the step itself, and the
+        step after. Steps shorter than a day count by their day. With the pattern of the month,
+        three more mark the usual paydays: its first day, its 15th and its last.
         """
-        assert self.holidays is not None
         days = _times_after(windows, rows, np.arange(leads[0] - 1, leads[-1] + 3)) // DAY
-        years = np.array([days.min() - 1, days.max() + 1], "M8[D]").astype("M8[Y]").view(np.int64)
-        holidays = holiday_dates(self.holidays, *(years + 1970)).view(np.int64)
-        day = days[:, 1:-2]
-        end = np.maximum(days[:, 2:-1], day + 1)
-        edges = np.minimum(days[:, :-3], day - 1), day, end, np.maximum(days[:, 3:], end + 1)
-        return np.diff(np.searchsorted(holidays, np.stack(edges, axis=1)), axis=1) > 0
+        day, flags = days[:, 1:-2], []
+        if self.holidays:
+            span = np.array([days.min() - 1, days.max() + 1], "M8[D]")
+            years = span.astype("M8[Y]").view(np.int64) + 1970
+            holidays = holiday_dates(self.holidays, *years).view(np.int64)
+            end = np.maximum(days[:, 2:-1], day + 1)
+            edges = np.minimum(days[:, :-3], day - 1), day, end, np.maximum(days[:, 3:], end + 1)
+            flags += list(np.diff(np.searchsorted(holidays, np.stack(edges)), axis=0) > 0)
+        if "month" in self.patterns:
+            first, following = _month_edges(day)
+            flags += [days[:, :-3] < first, day == first + 14, days[:, 2:-1] >= following]
+        return np.stack(flags, axis=1)
+
+
+def _month_edges(days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first day of each day's month, and of the next."""
+    month = np.arange(days.min(), days.max() + 1).view("M8[D]").astype("M8[M]")
+    first, following = ((month + n).astype("M8[D]").view(np.int64) for n in (0, 1))
+    return first[days - days.min()], following[days - days.min()]
 
 
 def _times_after(windows: Windows, rows: np.ndarray, leads: np.ndarray) -> np.ndarray:

@@ -16,8 +16,6 @@ Split = tuple[np.ndarray, np.ndarray]
 _LEAST_RECENT_ROWS = 20_000
 # A series' first windows are nearly empty, and are drawn this much less often.
 _FIRST_ROWS, _FIRST_ROWS_WEIGHT = 3, 1e-3
-# The held-out end of the series covers about this many horizons in all, and at most a quarter.
-_HELD_HORIZONS = 1000
 
 
 def latest_rows(
@@ -54,8 +52,13 @@ class Recency(NamedTuple):
     """The steps until the held-out end; 0 or less for a row within it."""
 
 
-def by_recency(timeline: Timeline, rows: np.ndarray, horizon: int, n_targets: int) -> Recency:
-    """Draw every series equally often, and its `rows` in inverse proportion to their age."""
+def by_recency(
+    timeline: Timeline, rows: np.ndarray, horizon: int, n_targets: int, held_horizons: int
+) -> Recency:
+    """Draw every series equally often, and its `rows` in inverse proportion to their age.
+
+    The held-out ends cover about `held_horizons` in all, and at most a quarter of each series.
+    """
     lengths, left = timeline.lengths, timeline.series_left
     starts, observed = np.cumsum(lengths) - lengths, np.zeros(len(left), bool)
     observed[rows] = True
@@ -68,7 +71,7 @@ def by_recency(timeline: Timeline, rows: np.ndarray, horizon: int, n_targets: in
     weights[left >= np.repeat(lengths - _FIRST_ROWS, lengths)] *= _FIRST_ROWS_WEIGHT
     weights /= np.repeat(np.maximum(np.add.reduceat(weights, starts), 1e-300), lengths)
     quarter = -((unreported - lengths) // 4)
-    held = np.minimum(quarter, horizon * max(1, _HELD_HORIZONS // n_series))
+    held = np.minimum(quarter, horizon * max(1, held_horizons // n_series))
     return Recency(timeline.per_row(weights), timeline.per_row(age - np.repeat(held, lengths)))
 
 

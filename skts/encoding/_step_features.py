@@ -61,9 +61,9 @@ class _Window(NamedTuple):
     """Windows as `(value - level) / scale`, less the effect of what is known in advance."""
 
     x: np.ndarray
-    """The whole window, with its latest steps cleaned and their gaps filled."""
+    """The window since its present regime began, with its latest steps cleaned and filled."""
     own: np.ndarray
-    """Those latest steps, with NaN before the present regime."""
+    """Those latest steps."""
     last: np.ndarray
     """The last step as it was before cleaning."""
     n_observed: np.ndarray
@@ -125,9 +125,16 @@ class StepFeatures(Saved, saved_as="step features"):
 
         trend = drift * places.astype(np.float32)
         shape = base - level - trend
-        forecasts = [base, base - trend, base - trend + smoothed.adjusted[:, -1:], level, window.last]
+        forecasts = [
+            base,
+            base - trend,
+            base - trend + smoothed.adjusted[:, -1:],
+            level,
+            window.last,
+        ]
         candidates, errors = self._candidates(window, places, base, shape)
-        forecasts += candidates
+        spans = max(4 * season, 2 * covariates.horizon), windows.size
+        forecasts += [*candidates, *(mean_of(window.x[:, -n:])[:, None] + shape for n in spans)]
         if covariates.indicators:
             total, count = total_change(window.own, 1)
             change = (total / np.maximum(count, 1))[:, None]
@@ -174,7 +181,9 @@ class StepFeatures(Saved, saved_as="step features"):
         level = mean_of(raw[:, -max(settings.least_steps, season) :] - low)[:, None] + low
         level = np.where(np.isnan(level), (low + high) / 2, level)
         scale = np.where(high > low, high - low, self._unknown_change(level, targets))
-        scale = np.where(scale > 0, scale, np.finfo(np.float32).tiny)
+        # Any scale serves a window of zeros, since its forecast is bounded by its size.
+        inputs = self.covariates.inputs
+        scale = np.where(scale > 0, scale, inputs.std[inputs.relative][targets, None])
         x = ((raw - level) / scale).astype(np.float32)
         effect = np.zeros((1, self.covariates.horizon), np.float32)
         if known:
@@ -184,7 +193,8 @@ class StepFeatures(Saved, saved_as="step features"):
         zero = np.where(np.isfinite(self.floors), self.floors, 0)[targets]
         starts = regime_starts(raw, zero, season, settings.cleaning)
         if starts.any():
-            own[np.arange(x.shape[1] - size, x.shape[1]) < starts[:, None]] = np.nan
+            earlier = np.arange(x.shape[1]) < starts[:, None]
+            x[earlier] = own[earlier[:, -size:]] = np.nan
         remove_spikes(own, season, settings.cleaning)
         missing = np.isnan(own)
         fill_seasonally(own, missing, season, settings.smoothing.seasonal)
@@ -207,6 +217,8 @@ class StepFeatures(Saved, saved_as="step features"):
         steady = np.flatnonzero(~(deviation[:, 0] > np.finfo(np.float32).resolution))
         earlier, n_earlier = total_change(window.x[steady], 1)
         deviation[steady, 0] = np.where(earlier > 0, earlier / np.maximum(n_earlier, 1), 1)
+        quiet = steady[earlier > 0]  # Between rare events, the whole window sets the unit.
+        total[quiet] = deviation[quiet] * count[quiet]
         guess = self._unknown_change(window.level, targets) / window.scale
         is_short = window.n_observed < self.settings.least_steps
         deviation = np.where(is_short, np.maximum(deviation, guess), deviation)

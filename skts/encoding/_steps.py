@@ -27,7 +27,11 @@ _STEPS_PER_EXAMPLE = 8
 # The inverse hyperbolic sine of an error is cut off here, which is 1,500 ordinary errors.
 _LARGEST_TARGET = 8
 # Ordinary errors are measured on about this many steps, from within these numbers of windows.
-_SAMPLE_STEPS, _SAMPLE_WINDOWS = 30_000, (300, 1500)
+_SAMPLE_STEPS, _SAMPLE_WINDOWS = 80_000, (600, 4000)
+# An error of this many units for each step ahead is a break in the series, and not ordinary.
+_BREAK = 30
+# One sale in a hundred steps is 50 units. Squared errors count as no larger than twice that.
+_RAREST = 100
 # The largest errors count as no larger than this quantile, in measuring an ordinary one.
 _LARGEST_ORDINARY = 0.97
 # The typical error counts half when it is measured on this many horizons that do not overlap.
@@ -98,7 +102,7 @@ class StepEncoder(RegressionEncoder, saved_as="step encoder"):
     def _measure(self, windows: Windows, y: np.ndarray, observed: np.ndarray) -> None:
         """Set the usual units, the blend, how errors grow, and the quantiles to start from."""
         features, horizon = self.features, self.horizon
-        count = max(np.clip(_SAMPLE_STEPS // horizon, *_SAMPLE_WINDOWS), 8 * self.n_targets)
+        count = max(np.clip(_SAMPLE_STEPS // horizon, *_SAMPLE_WINDOWS), 3 * self.n_targets)
         places = np.unique(np.linspace(0, len(observed) - 1, count).astype(int))
         repeats = min(self.n_targets, -(-count // len(places)))
         rows = np.repeat(observed[places], repeats)
@@ -117,13 +121,21 @@ class StepEncoder(RegressionEncoder, saved_as="step encoder"):
         errors, self.start = errors[varied], np.zeros(len(LEVELS), np.float32)
         if np.isnan(errors).all():
             return
+        if self.gives_mean:
+            errors = np.clip(errors, -_RAREST, _RAREST)
         n_horizons = len(observed) * self.n_targets / horizon
         departures = np.sinh(2 * described.steps[varied, :, : self.n_candidates].astype(float))
         n_effective = min(n_horizons, len(errors)) * np.sqrt(horizon)
-        features.blend = blend_weights(departures, errors, n_effective)
+        features.blend = blend_weights(departures, errors, n_effective, self.gives_mean)
         errors = errors - departures @ features.blend
-        sizes = np.abs(errors)
-        sizes = mean_of(np.minimum(sizes, np.nanquantile(sizes, _LARGEST_ORDINARY) + 1e-3), 0)
+        if self.gives_mean:  # The mean of sparse counts rests on their few large values.
+            sizes = np.sqrt(mean_of(np.square(errors), 0))
+        else:
+            errors[np.abs(errors) > _BREAK * leads] = np.nan
+            if np.isnan(errors).all():
+                return
+            most = np.nanquantile(np.abs(errors), _LARGEST_ORDINARY) + 1e-3
+            sizes = mean_of(np.minimum(np.abs(errors), most), 0)
         if (usable := sizes > 0).any():
             # A power of the lead, which is 0 for white noise and a half for a random walk.
             degree = min(1, int(usable.sum()) - 1)
@@ -173,7 +185,7 @@ class StepEncoder(RegressionEncoder, saved_as="step encoder"):
         target = _squashed(errors)
         above = target - np.arcsinh((floors - described.base) / described.unit)
         growth = self.features.growth
-        columns = [np.sinh(target)] if self.gives_mean else []
+        columns = [np.clip(errors, -_BREAK, _BREAK)] if self.gives_mean else []
         # The root of the growth is halfway from errors in units to absolute errors.
         columns += [
             np.minimum(above, 2 * _LARGEST_TARGET),

@@ -27,6 +27,8 @@ from ..training._stages import Sample, train_in_two_stages
 _ARITHMETIC_BUDGET = 600_000
 # The first stage is long enough to show which members learn, and the second gets the rest.
 _FIRST_STAGE = 0.4
+# The first stage leaves out about this many horizons, which are enough to judge the members.
+_HELD_HORIZONS = 1000
 
 
 @parameters
@@ -151,7 +153,9 @@ class ResidualRegressor(NeuralRegressor):
         task, timeline = super()._task(windows, target), target.timeline
         if not (self._baseline and timeline.ordered):
             return task
-        recency = by_recency(timeline, task.rows, self._baseline.horizon, self._n_groups)
+        recency = by_recency(
+            timeline, task.rows, self._baseline.horizon, self._n_groups, _HELD_HORIZONS
+        )
         return replace(task, recency=recency)
 
     def _train(self, task: Task, validation: Examples | None, one_pass: bool) -> None:

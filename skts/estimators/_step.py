@@ -36,6 +36,8 @@ _MOST_EXAMPLES = 40_000
 _PASSES, _UPDATES = 6, (200, 700)
 # The first stage has this share of the updates, and the second this share of the learning rate.
 _FIRST_STAGE, _SECOND_RATE = 0.6, 0.6
+# The first stage leaves out about this many horizons. More would judge the members on older data.
+_HELD_HORIZONS = 100
 # The features of this many values are predicted from at a time.
 _CHUNK_VALUES = 1 << 21
 
@@ -184,7 +186,9 @@ class StepRegressor(NeuralRegressor):
         stepwise.check(windows)
         if not timeline.ordered:
             return task
-        recency = by_recency(timeline, task.rows, stepwise.horizon, stepwise.n_targets)
+        recency = by_recency(
+            timeline, task.rows, stepwise.horizon, stepwise.n_targets, _HELD_HORIZONS
+        )
         return replace(task, recency=recency, source=(windows, target.values))
 
     def _train(self, task: Task, validation: Examples | None, one_pass: bool) -> None:

@@ -68,6 +68,14 @@ def shops():
     return skts.to_panel(pd.DataFrame(columns, index))
 
 
+def daily_sales():
+    """Sparse counts with a yearly peak, a payday and a leading indicator."""
+    rng, days = np.random.default_rng(0), pd.date_range("2021-01-01", periods=760)
+    orders = rng.poisson(1, len(days))
+    sales = np.roll(orders, 5) + 4 * (days.month == 12) + 6 * (days.day == 1)
+    return skts.to_panel(pd.DataFrame({"sales": sales, "orders": orders}, days))
+
+
 def covariate_models():
     """Every network with covariates and, in a Forecaster, with bounds."""
     everything = shops()
@@ -99,6 +107,11 @@ def covariate_models():
     text = everything.assign(kind=everything.index.get_level_values("shop"))
     default = skts.Forecaster(levels=80, random_state=0, **roles)
     yield "default", default.fit(text.loc[panel.index]), (text.loc[panel.index], text)
+    pipe = make_pipeline(skts.Windower(10), network("DenseRegressor", quantiles=(0.2, 0.8)))
+    yield "quantiles", skts.Forecaster(pipe, quantiles=0.3, **roles).fit(panel), (panel, everything)
+    sales = daily_sales()
+    default = skts.Forecaster(horizon=9, target="sales", holidays="US", levels=80, random_state=0)
+    yield "dated default", default.fit(sales), (sales,)
     scoring = {"mae": skts.metrics.nan_scorer("neg_mean_absolute_error")}
     scoring |= {"smape": skts.metrics.neg_smape_scorer}
     xy = skts.make_xy(panel, "sales")
