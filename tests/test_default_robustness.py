@@ -120,7 +120,7 @@ def test_a_peak_of_each_december_is_foreseen():
 
 
 def test_payday_is_foreseen():
-    past, future = cut(dated(lambda days: days.day == 1, "2022-03-03", 350))
+    past, _ = cut(dated(lambda days: days.day == 1, "2022-03-03", 350))
     assert fit(past, season=7).forecast()["y"].iloc[-3] > 150
 
 

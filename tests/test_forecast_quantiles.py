@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from scipy import stats
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import HuberRegressor, Ridge
 from sklearn.pipeline import make_pipeline
 
 import skts
@@ -167,3 +167,10 @@ def test_pairs_of_quantiles_are_drawn_as_bands():
     bands = skts.plotting.plot_forecast(forecast).collections
     heights = {band.get_label(): set(band.get_paths()[0].vertices[:, 1]) for band in bands}
     assert (len(bands), heights) == (2, {"80%": {3, 7}, "95%": {1, 9}})
+
+
+def test_a_regressor_with_one_output_gets_bounds_for_several_steps():
+    panel = skts.to_panel(np.random.default_rng(0).normal(size=600))
+    pipe = make_pipeline(skts.Windower(2, flatten=True), HuberRegressor())
+    forecast = skts.Forecaster(pipe, horizon=3, levels=80).fit(panel).forecast()
+    np.testing.assert_allclose(forecast["value_hi_80"], 1.28, atol=0.4)

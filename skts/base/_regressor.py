@@ -109,7 +109,7 @@ target_channel : int, str or list, optional
     def quantiles_(self) -> tuple | None:
         """The levels that the network has learned; None if it gives only a point."""
         quantiles = self._encoder.quantiles
-        return quantiles and quantiles.levels
+        return quantiles.levels if quantiles else None
 
     @property
     def _calibrates(self) -> bool:

@@ -63,13 +63,20 @@ class Covariates(Saved, saved_as="covariates"):
 
     @classmethod
     def of(
-        cls, inputs: InputScaler, windows: Windows, y: Any, timeline: Timeline, *rest: Any
+        cls,
+        inputs: InputScaler,
+        windows: Windows,
+        y: Any,
+        timeline: Timeline,
+        dates: Dates | None,
+        horizon: int,
+        size: int,
     ) -> Covariates:
-        """Sort the channels by their roles. `rest` are the `dates`, `horizon` and `size`."""
-        values, horizon = windows.values[windows.ends[timeline.order]], rest[1]
+        """Sort the channels by their roles."""
+        values = windows.values[windows.ends[timeline.order]]
         starts = np.cumsum(timeline.lengths) - timeline.lengths
         low, high = (extreme.reduceat(values, starts) for extreme in (np.fmin, np.fmax))
-        varies = (high > low).any(axis=0) | (not timeline.ordered)
+        varies = np.asarray((high > low).any(axis=0) | (not timeline.ordered))
         limits = np.stack([np.fmin.reduce(low), np.fmax.reduce(high)])
         twins = [
             (source, twin, lead)
@@ -81,7 +88,7 @@ class Covariates(Saved, saved_as="covariates"):
         others = np.flatnonzero(~inputs.relative)
         others = np.setdiff1d(others, [*known[used], *leading])
         roles = known[used], leading[used], leads[used], others[varies[others]]
-        return cls(inputs, limits, *roles, others[~varies[others]], *rest)
+        return cls(inputs, limits, *roles, others[~varies[others]], dates, horizon, size)
 
     @property
     def has_known(self) -> bool:

@@ -227,7 +227,9 @@ class StepRegressor(NeuralRegressor):
         n = int(np.clip(most_examples // len(rows), 1, encoder.n_blocks))
         first = rng.integers(encoder.n_blocks, size=(len(rows), 1))
         blocks = (first + np.arange(n) * (encoder.n_blocks // n)) % encoder.n_blocks
-        x, y, leads = encoder.examples(*task.source, rows, targets, blocks)
+        windows, values = task.source
+        x, y, leads = encoder.examples(windows, values, rows, targets, blocks)
         weights = np.ones(len(rows)) if task.weights is None else task.weights[rows]
         per_row = weights, draws, task.recency.margins[rows]
-        return Sample(x, y, *(np.repeat(part, n) for part in per_row), leads[:, :, None])
+        weights, draws, margins = (np.repeat(part, n) for part in per_row)
+        return Sample(x, y, weights, draws, margins, leads[:, :, None])

@@ -69,6 +69,7 @@ def default_pipeline(
 def _year(history: History, values: np.ndarray, season: int, cycle: int | None) -> float | None:
     """The steps in a year, or without dates in a long period, if no shorter one covers it."""
     rows, least = history.rows, 2 * max(season, cycle or 0, _MONTHS)
+    year: float | None
     if days := days_per_step(history.calendar, rows.times):
         year = YEAR / days
     elif not cycle:

@@ -83,6 +83,8 @@ def fit_pipeline(estimator: Any, X: pd.DataFrame, y: Any) -> Any:
         X = head.fit_transform(X, y) if len(head) else X
         estimator.steps = [*head.steps, (name, fit_pipeline(last, X, y))]
         return estimator
+    if isinstance(estimator, ColumnwiseRegressor):  # From a clone of a pipeline fitted here.
+        return estimator.fit(X, y)
     if y.ndim == 2 and (
         not _is_multi_output(estimator) or 2 * _complete(y).sum() < y.notna().sum().min()
     ):
