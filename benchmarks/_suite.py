@@ -197,7 +197,7 @@ def run_statsforecast(task, seed, _):
 
 # For each contestant: what to import or load before the clock starts, and its forecasts.
 CONTESTANTS = {
-    "skts": (lambda: importlib.import_module("skts").ResidualRegressor, run_skts),
+    "skts": (lambda: importlib.import_module("skts").StepRegressor, run_skts),
     "chronos": (load_chronos, run_chronos),
     "mlforecast": (
         lambda: list(map(importlib.import_module, ["lightgbm", "mlforecast"])),

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 import skts
 
+pytestmark = pytest.mark.slow
+
 SHAPE = np.array([40.0, 45, 45, 50, 65, 80, 60])
 PAST, AHEAD = 140, 7
 
@@ -188,3 +190,20 @@ def test_hostile_panels_get_sane_forecasts(seed, kinds, lengths, season):
         kinds = np.random.default_rng(other).permutation(["flat", "explosive", "wild", "collapse"])
         unseen = hostile_panel(seed + other, kinds, lengths).rename(index=lambda n: n + 9, level=0)
         assert_sane(model.forecast(history=unseen), unseen)
+
+
+def test_three_points_have_bounds_of_some_width():
+    forecast = fit(shops(y=np.array([[10.0, 14, 9]])), 1, levels=80).forecast().iloc[0]
+    assert forecast["y_hi_80"] - forecast["y_lo_80"] > 3
+
+
+def test_six_points_on_a_line_are_a_trend():
+    forecast = fit(shops(y=10.0 * np.arange(1, 7)[None]), 3, season=1).forecast()
+    np.testing.assert_allclose(forecast["y"], [70, 80, 90], rtol=0.05)
+
+
+def test_each_series_may_have_a_period_of_its_own():
+    rng = np.random.default_rng(0)
+    y = np.stack([np.resize(rng.normal(50, 5, period), 150) for period in range(5, 25)])
+    past, future = cut(shops(y=y + rng.normal(0, 0.3, y.shape)))
+    assert miss(fit(past, season=1).forecast(), future) < 1.5

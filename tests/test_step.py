@@ -72,7 +72,7 @@ def test_the_loss_is_the_pinball_loss_of_quantiles_raised_to_the_floor():
     for row, step, place in np.ndindex(quantiles.shape):
         error = target[row, step] - max(quantiles[row, step, place], floor[row, step])
         total += np.nan_to_num(2 * error * (levels[place] - (error < 0)))
-    head = StepHead(levels, 0, False, StepSettings())
+    head = StepHead(levels, 5, 0, False, StepSettings())
     loss = head.loss(None, y, quantiles.astype("f4"), np.ones(4, "f4"), 4)
     assert float(loss) == pytest.approx(total / quantiles.size, rel=1e-5)
 

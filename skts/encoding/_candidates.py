@@ -7,14 +7,17 @@ A forecast that the window is too short for is NaN.
 from __future__ import annotations
 
 import numpy as np
+from scipy import fft
 
-from ..stats._rowwise import at_leads, fold, mean_of
+from ..stats._rowwise import TINY, at_leads, fold, mean_of
 
 Candidates = tuple[list[np.ndarray], list[np.ndarray]]
 """Forecasts, and the mean sizes of errors that tell how far to trust them."""
 
 # A week of days: the latest seasons, cycles and years that are looked at.
 _SEASONS, _CYCLES, _YEARS = 7, 4, 3
+# A window's own period is sought in this many steps, which hold over four years of weeks.
+_LONGEST_SEARCH = 256
 
 
 def from_seasons(x: np.ndarray, leads: np.ndarray, season: int, n_single: int) -> Candidates:
@@ -75,6 +78,27 @@ def from_years(
         peaks.append(base + _at_lags(x, lag) - around)
     usual = [_ranked(np.stack(part))[_YEARS // 2] for part in (levels, paths, peaks)]
     return [levels[0], paths[0], peaks[0], *usual], [mean_of(np.abs(np.diff(paths, axis=0)), 0)]
+
+
+def from_own_period(x: np.ndarray, leads: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """Repeat whatever period each window shows most, such as a month of weeks.
+
+    `x` is measured from its level. The period is the lag at which its changes correlate best, and
+    that correlation is returned too. It also weights the forecasts, which are the last period's
+    shape, and the mean course of earlier periods from the same place on.
+    """
+    x = x[:, -_LONGEST_SEARCH:]
+    changes = np.diff(x, prepend=np.float32(np.nan))
+    changes = np.nan_to_num(changes - mean_of(changes)[:, None])
+    power = np.square(np.abs(fft.rfft(changes, fft.next_fast_len(2 * x.shape[1] + 4, real=True))))
+    covariance = fft.irfft(power)[:, : max(3, x.shape[1] // 2)]
+    period = 2 + covariance[:, 2:].argmax(axis=1, keepdims=True)
+    strength = np.take_along_axis(covariance, period, axis=1) / (covariance[:, :1] + TINY)
+    lag, latest = -leads % period, np.arange(x.shape[1])[::-1] < period
+    shape = _at_lags(x, lag) - mean_of(np.where(latest, x, np.nan))[:, None]
+    backs = [lag + n * period for n in range(_CYCLES)]
+    course = mean_of(np.stack([_at_lags(x, k) - _at_lags(x, k + leads) for k in backs]), 0)
+    return [strength * shape, strength * (x[:, -1:] + course)], strength
 
 
 def _ranked(values: np.ndarray) -> np.ndarray:

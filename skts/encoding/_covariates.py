@@ -26,6 +26,8 @@ _LEAST_LAG_SEARCHED = 64
 _MOST_TARGETS_SEARCHED = 32
 # The last steps of each past-only covariate that are features.
 _LATEST_STEPS = 8
+# A special day is as rare as a value this many deviations from the mean, and may act as strongly.
+_FLAG_SIZE = 6.0
 
 
 class Known(NamedTuple):
@@ -107,8 +109,11 @@ class Covariates(Saved, saved_as="covariates"):
         if self.has_known:
             x, spread = _by_window(self._read(windows, sample, targets))
             known = self._known(windows, sample, None)[:, :, : self.size].transpose(0, 2, 1)
+            n_days = known.shape[2] - len(self.known)
             pairs = zip(x.transpose(1, 0, 2), spread.T, strict=True)
-            self.effects = np.stack([fit_effects(*own, known, season, len(rows)) for own in pairs])
+            self.effects = np.stack(
+                [fit_effects(own, size, known, season, len(rows), n_days) for own, size in pairs]
+            )
         if len(signals):
             most_lag = max(_LEAST_LAG_SEARCHED, 4 * self.horizon)
             self.searched_size = size = min(windows.size, max(self.size, 2 * most_lag))
@@ -181,7 +186,7 @@ class Covariates(Saved, saved_as="covariates"):
             parts.append(np.nan_to_num(_filled(self._standard(values, self.known))))
         if self.dates and self.dates.has_special_days:
             leads = np.arange(1 - self.size, self.horizon + 1)
-            parts.append(2.0 * self.dates.special_days(windows, rows, leads))
+            parts.append(_FLAG_SIZE * self.dates.special_days(windows, rows, leads))
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
 

@@ -15,11 +15,11 @@ from ..stats._effects import remove_effects
 from ..stats._rowwise import fold, mean_of
 from ..stats._seasonal import SeasonalSettings, fill_seasonally
 from ..stats._smoothing import Smoothed, SmoothingSettings, smooth
-from ._candidates import from_cycles, from_seasons, from_years
+from ._candidates import from_cycles, from_own_period, from_seasons, from_years
 from ._covariates import Covariates, Known, known_features
 
 # A season and a quarter already shows a pattern that is far above the noise.
-_SMOOTHING = SmoothingSettings(SeasonalSettings(least_seasons=1.25), trusted_steps=8)
+_SMOOTHING = SmoothingSettings(SeasonalSettings(least_seasons=1.25), trusted_steps=4)
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,8 @@ class Described(NamedTuple):
     """The size of an ordinary error of that forecast."""
     extremes: np.ndarray
     """The lowest and the highest value of each window, along the last axis."""
+    ages: np.ndarray
+    """The steps since a window was first off zero, but at most those observed in its regime."""
     n_candidates: int
 
 
@@ -135,6 +137,9 @@ class StepFeatures(Saved, saved_as="step features"):
         candidates, errors = self._candidates(window, places, base, shape)
         spans = max(4 * season, 2 * covariates.horizon), windows.size
         forecasts += [*candidates, *(mean_of(window.x[:, -n:])[:, None] + shape for n in spans)]
+        plain = window.x - level if season == 1 else smoothed.adjusted
+        repeated, strength = from_own_period(plain, places)
+        forecasts += [base + repeated[0], base + repeated[1] - strength * trend]
         if covariates.indicators:
             total, count = total_change(window.own, 1)
             change = (total / np.maximum(count, 1))[:, None]
@@ -145,6 +150,7 @@ class StepFeatures(Saved, saved_as="step features"):
             base = base + sum(w * np.nan_to_num(forecast - base) for w, forecast in pairs if w)
         steps = [np.arcsinh((forecast - base) / error) / 2 for forecast in forecasts]
         steps += [leads * (2 / covariates.horizon) - 1, np.log(leads) / 2 - 1, 2 / leads]
+        steps.append(2 * strength)
         steps += [np.log(part / unit + self.settings.least_error) for part in errors]
         steps += [np.isnan(part) for part in (errors[-1:] if self.year else [])]
         base = window.level + window.scale * (base + effect)
@@ -170,6 +176,7 @@ class StepFeatures(Saved, saved_as="step features"):
             base,
             window.scale * error,
             extremes,
+            np.minimum(window.n_observed[:, 0], windows.size - (abs(raw - zero) > 0).argmax(1)),
             len(forecasts),
         )
 

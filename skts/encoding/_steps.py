@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from ..data._timeline import Timeline
 from ..data._windows import BLOCK_VALUES, Windows
@@ -32,10 +33,14 @@ _SAMPLE_STEPS, _SAMPLE_WINDOWS = 80_000, (600, 4000)
 _BREAK = 30
 # One sale in a hundred steps is 50 units. Squared errors count as no larger than twice that.
 _RAREST = 100
+# This share of the windows, the youngest, is left out of that measure.
+_YOUNG_SHARE = 0.4
 # The largest errors count as no larger than this quantile, in measuring an ordinary one.
 _LARGEST_ORDINARY = 0.97
 # The typical error counts half when it is measured on this many horizons that do not overlap.
 _HALF_TRUSTED_HORIZONS = 100
+# A normal distribution of errors counts as this many horizons, so that few errors give a spread.
+_PRIOR_HORIZONS = 3
 
 
 @dataclass
@@ -118,12 +123,15 @@ class StepEncoder(RegressionEncoder, saved_as="step encoder"):
                 described.unit[varied & (targets == target), 0]
             )
         errors = (self._actual(y, rows, targets, all_leads) - described.base) / described.unit
-        errors, self.start = errors[varied], np.zeros(len(LEVELS), np.float32)
+        # Forecasts will start from the fullest windows, of which the young ones say little.
+        if (usable := varied & ~np.isnan(errors).all(axis=1)).any():
+            varied &= described.ages >= np.quantile(described.ages[usable], _YOUNG_SHARE)
+        errors, self.start = errors[varied], np.arcsinh(ndtri(LEVELS)).astype(np.float32)
         if np.isnan(errors).all():
             return
         if self.gives_mean:
             errors = np.clip(errors, -_RAREST, _RAREST)
-        n_horizons = len(observed) * self.n_targets / horizon
+        n_horizons = varied.mean() * len(observed) * self.n_targets / horizon
         departures = np.sinh(2 * described.steps[varied, :, : self.n_candidates].astype(float))
         n_effective = min(n_horizons, len(errors)) * np.sqrt(horizon)
         features.blend = blend_weights(departures, errors, n_effective, self.gives_mean)
@@ -141,9 +149,15 @@ class StepEncoder(RegressionEncoder, saved_as="step encoder"):
             degree = min(1, int(usable.sum()) - 1)
             line = np.polyfit(np.log(leads[usable]), np.log(sizes[usable]), degree)
             features.growth = np.exp(np.polyval(line, np.log(leads))).astype(np.float32)
+            # A few errors may be small by chance, so an ordinary one starts out as one unit.
+            features.growth += (
+                _PRIOR_HORIZONS / (n_horizons + _PRIOR_HORIZONS) * np.fmax(1 - features.growth, 0)
+            )
         start = np.nanquantile(_squashed(errors / features.growth), LEVELS)
         doubt = _HALF_TRUSTED_HORIZONS / (n_horizons + _HALF_TRUSTED_HORIZONS)
-        self.start = (start - doubt * start[LEVELS.index(0.5)]).astype(np.float32)
+        start -= doubt * start[LEVELS.index(0.5)]
+        trust = n_horizons / (n_horizons + _PRIOR_HORIZONS)
+        self.start += trust * (start - self.start)
 
     @property
     def horizon(self) -> int:

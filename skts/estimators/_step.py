@@ -29,15 +29,15 @@ from ..training._stages import Sample, train_in_two_stages
 
 # Windows are read once, so their number is limited: to these, and to this many values if that
 # lies between.
-_MOST_WINDOWS, _MOST_WINDOW_VALUES = (3000, 12_000), 6_000_000
+_MOST_WINDOWS, _MOST_WINDOW_VALUES = (3000, 24_000), 8_000_000
 # Each window gives as many examples as there is room for within this number.
-_MOST_EXAMPLES = 40_000
+_MOST_EXAMPLES = 60_000
 # Training makes this many passes over the windows, within these numbers of updates.
-_PASSES, _UPDATES = 6, (200, 700)
+_PASSES, _UPDATES = 6, (200, 1400)
 # The first stage has this share of the updates, and the second this share of the learning rate.
 _FIRST_STAGE, _SECOND_RATE = 0.6, 0.6
 # The first stage leaves out about this many horizons. More would judge the members on older data.
-_HELD_HORIZONS = 100
+_HELD_HORIZONS = 300
 # The features of this many values are predicted from at a time.
 _CHUNK_VALUES = 1 << 21
 
@@ -50,7 +50,7 @@ class StepRegressor(NeuralRegressor):
     and is then forecast statistically, as in `ResidualRegressor`. Two networks and a linear map
     learn the distribution of that forecast's error. They see the window, and for each step:
 
-    - what the same place in earlier seasons, cycles and years suggests;
+    - what the same place in earlier seasons, cycles and years suggests, and in its own period;
     - its hour, weekday, day of the month, time of year and holidays, if the windows have dates;
     - the covariates known in advance, and what leading indicators foretell.
 
@@ -174,7 +174,9 @@ class StepRegressor(NeuralRegressor):
     def _head(self) -> Head:
         if not (stepwise := self._stepwise):
             return super()._head()
-        return StepHead(LEVELS, stepwise.n_candidates, stepwise.gives_mean, self._settings)
+        return StepHead(
+            LEVELS, stepwise.horizon, stepwise.n_candidates, stepwise.gives_mean, self._settings
+        )
 
     def _from_model(self, output: np.ndarray) -> np.ndarray:
         return output if self._stepwise else super()._from_model(output)

@@ -27,6 +27,8 @@ class StepSettings(Saved, saved_as="step settings"):
     """The width of the second member, as a share of that of the first one's step layers."""
     gate_gain: float = 0.3
     """There are many candidates, so the gates move more slowly than the other outputs."""
+    lead_gain: float = 0.5
+    """So do the weights of single leads, which few examples teach."""
     tail_start: float = 0.7
     """Beyond this many normal deviations, which is about the quartile, a tail has its own slope."""
     mean_weight: float = 0.05
@@ -37,6 +39,8 @@ class Members(NamedTuple):
     """The `hidden` features of each network, and the inputs that the linear member sees."""
 
     hidden: list
+    contexts: list
+    """What each network has made of the window alone."""
     window: Any
     steps: Any
 
@@ -57,20 +61,21 @@ def step_body(
     steps = ops.reshape(x[:, n_window:], (-1, n_steps, (x.shape[1] - n_window) // n_steps))
     first, *later = units if len(units) > 1 else [*units, *units]
     narrow = [int(np.ceil(settings.narrow_share * size)) for size in later]
-    members = []
+    members, contexts = [], []
     for number, (width, sizes) in enumerate([(first, later), (narrow[0], narrow)]):
         name = f"member{number}"
         context = _dense(width, f"{name}_window", "relu")(window)
         if number == 0:
             context += _dense(width, f"{name}_window_block", "relu")(context)
-        context = _dense(sizes[0], f"{name}_context")(ops.concatenate([context, window], axis=1))
+        contexts.append(ops.concatenate([context, window], axis=1))
+        context = _dense(sizes[0], f"{name}_context")(contexts[-1])
         hidden = context[:, None] + _dense(sizes[0], f"{name}_step", use_bias=False)(steps)
         hidden = with_dropout(ops.relu(hidden), dropout)
         for depth, size in enumerate(sizes[1:]):
             block = _dense(size, f"{name}_block{depth}", "relu")(hidden)
             hidden = hidden + block if size == hidden.shape[-1] else block
         members.append(hidden)
-    return Members(members, window, steps)
+    return Members(members, contexts, window, steps)
 
 
 def _dense(size: int, name: str, activation: str | None = None, **options: Any) -> layers.Layer:
@@ -89,29 +94,43 @@ class StepHead(Head):
     """
 
     levels: tuple
+    horizon: int
     n_candidates: int
     gives_mean: bool
     settings: StepSettings
     vote: Any = field(default=None, repr=False)
 
     def __call__(self, features: Members) -> Outputs:
-        hidden, window, steps = features
+        hidden, contexts, window, steps = features
         basis, n = self._basis(), self.n_candidates
         size = len(basis)
 
         def linear(width: int, name: str) -> layers.Layer:
             return layers.Dense(width, kernel_initializer="zeros", name=name)
 
-        shifts = self.settings.gate_gain * (np.arange(size) == 0).astype(np.float32)
+        # The feature after the candidates is the lead, as 2 * lead / horizon - 1.
+        lead = steps[:, :, n]
+        place = ops.cast(ops.round((lead + 1) * (self.horizon / 2)), "int32") - 1
+        place = ops.maximum(place, 0)
+
+        def by_lead(context: Any, name: str) -> Any:
+            """A shift with weights of its own for each lead, which can continue any pattern."""
+            shifts = ops.take_along_axis(linear(self.horizon, name)(context), place, axis=1)
+            return self.settings.lead_gain * shifts[:, :, None]
+
+        shifts = (np.arange(size) == 0).astype(np.float32)
         members = []
         for number, state in enumerate(hidden):
             own = linear(size + n, f"member{number}_head")(state)
             chosen = ops.sum(own[:, :, size:] * steps[:, :, :n], axis=2, keepdims=True)
             direct = linear(size, f"member{number}_direct")(steps)
-            members.append(own[:, :, :size] + chosen * shifts + direct)
-        # The feature after the candidates is the lead, with which the window's effect may change.
+            shift = self.settings.gate_gain * chosen + by_lead(
+                contexts[number], f"member{number}_leads"
+            )
+            members.append(own[:, :, :size] + shift * shifts + direct)
         line = linear(2 * size, "linear_window")(window)[:, None]
-        line = line[:, :, :size] + line[:, :, size:] * steps[:, :, n : n + 1]
+        line = line[:, :, :size] + line[:, :, size:] * lead[:, :, None]
+        line += by_lead(window, "linear_leads") * shifts
         stacked = ops.stack([*members, line + linear(size, "linear_step")(steps)], axis=1)
         self.vote = Vote([1 / N_MEMBERS] * N_MEMBERS)
         voted = self.vote(ops.reshape(stacked, (-1, N_MEMBERS, steps.shape[1] * size)))

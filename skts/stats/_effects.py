@@ -14,10 +14,17 @@ from ._seasonal import seasonal_changes
 _PRIOR_PRECISION = 4
 # An effect within two standard errors of zero is dropped.
 _SQUARED_T_THRESHOLD = 4
+# A special day makes two changes, one up and one down, so this asks for more than three such days.
+_LEAST_CHANGES = 6
 
 
 def fit_effects(
-    x: np.ndarray, spread: np.ndarray, known: np.ndarray, season: int, n_rows: int
+    x: np.ndarray,
+    spread: np.ndarray,
+    known: np.ndarray,
+    season: int,
+    n_rows: int,
+    n_days: int = 0,
 ) -> np.ndarray:
     """Each known covariate's effect in the target's units, pooled over windows.
 
@@ -29,6 +36,9 @@ def fit_effects(
         Standardised covariates.
     n_rows : int
         The number of observations that the windows were cut from.
+    n_days : int
+        This many last covariates flag special days. An effect of theirs must recur, since a single
+        jump falls on such a day by chance.
 
     Notes
     -----
@@ -58,6 +68,12 @@ def fit_effects(
     noise = repeats * np.square(y - causes @ effects).sum() / count
     variance = noise * np.diag(inverse @ gram @ inverse)
     kept = np.maximum(1 - _SQUARED_T_THRESHOLD * variance / (effects**2 + 1e-18), 0)
+    if n_days:
+        # The score test with White's (1980) variance: each change adds at most 1 to the statistic.
+        scores = causes[:, -n_days:] * y[:, None]
+        repeats = max(np.count_nonzero(gaps == 0) / n_rows, 1)
+        least = _LEAST_CHANGES * repeats * np.square(scores).sum(axis=0)
+        kept[-n_days:] *= np.square(scores.sum(axis=0)) > least
     return typical * effects * kept
 
 
