@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 
 import skts
+from skts.forecasting import _default
+from skts.forecasting._history import History
 from skts.stats._periods import longer_cycle
 
 STEPS = np.arange(84)
@@ -157,3 +159,15 @@ def test_a_week_of_days_is_found_and_followed():
 def test_no_longer_cycle_is_seen_where_it_is_absent_or_has_not_repeated(weekend, n_days):
     values = hours(weekend, n_days)["y"].to_numpy().reshape(6, -1, 1)
     assert longer_cycle(values, 8) is None
+
+
+def test_a_huge_panel_is_forecast_whole_from_a_sample_of_its_series(monkeypatch):
+    monkeypatch.setattr(_default, "_MOST_TARGETS", 400)
+    monkeypatch.setattr(_default, "_LEAST_SERIES", 5)
+    levels = np.arange(1.0, 61)
+    panel = panel_of(y=np.repeat(levels[:, None], 30, axis=1))
+    model = skts.Forecaster(horizon=2, season=1, random_state=0).fit(panel)
+    np.testing.assert_allclose(model.forecast()["y"], np.repeat(levels, 2))
+    # There is room for 200 rows, and each series gives four seasons and four horizons.
+    lengths = _default.training_rows(History.of(panel), 2, 12).rows.lengths
+    assert lengths.tolist() == [12] * 16

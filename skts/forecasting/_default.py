@@ -27,10 +27,29 @@ _CLEAR_GAIN = 0.02
 _LEAST_WINDOW, _YEARS = 256, 3.15
 # Years of days fit in a window and years of hours do not. Years of months are a season.
 _LONGEST_YEAR, _MONTHS = 400, 12
+# The default trains on at most this many targets, which take 240 MB.
+_MOST_TARGETS = 30_000_000
+# No series is left out until there are more than the regressor would draw windows from.
+_LEAST_SERIES = 24_000
 _MOST_CATEGORIES = 16
 _TEXT = make_column_selector(
     dtype_exclude=["number", "bool", "datetime", "datetimetz", "timedelta"]
 )
+
+
+def training_rows(history: History, row_targets: int, least: int) -> History:
+    """From a huge panel, the latest rows of each series, but at least `least` of them.
+
+    If those are still too many, they are taken from a random sample of the series.
+    """
+    most, lengths = _MOST_TARGETS // row_targets, history.rows.lengths
+    if len(history.panel) <= most:
+        return history
+    counts = np.minimum(lengths, max(most // len(lengths), least))
+    order = np.random.default_rng(0).permutation(len(lengths))
+    surplus = order[np.cumsum(counts[order]) > most]
+    counts[surplus[max(_LEAST_SERIES - len(order) + len(surplus), 0) :]] = 0
+    return history.last(counts)
 
 
 def default_pipeline(

@@ -17,7 +17,7 @@ from ..data._columns import numbers_of
 from ..data._holidays import holiday_dates
 from ..data._xy import choose_columns
 from ..metrics import skip_missing
-from ._default import default_pipeline
+from ._default import default_pipeline, training_rows
 from ._distribution import Distribution, name_quantiles
 from ._future import known_on_the_way, known_values, steps_ahead
 from ._history import History, as_panel
@@ -28,8 +28,6 @@ from ._season import infer_season
 from ._target import join_target
 from ._unobserved import never_observed, require_observed, warn_unobserved
 
-# The default trains on at most this many targets, which take 240 MB.
-_DEFAULT_MOST_TARGETS = 30_000_000
 # `update` cuts the history back only once it has grown by this factor, since that copies it all.
 _MOST_GROWTH = 1.25
 
@@ -246,11 +244,8 @@ class Forecaster(Saved, RegressorMixin, BaseEstimator):
             require(dated, "With integer steps for time, holidays", "None", self.holidays)
             holiday_dates(self.holidays, *history.rows.times.year[[-1, -1]])  # Checks the code.
         if self.estimator is None:
-            # Each row has `reach` targets, so from a huge panel the default takes the latest.
-            most = _DEFAULT_MOST_TARGETS // (reach * len(self.targets_))
-            if len(history.panel) > most:
-                least = 4 * self.season_ + 4 * self._horizon
-                history = history.last(max(most // len(history.rows.starts), least))
+            least = 4 * self.season_ + 4 * self._horizon
+            history = training_rows(history, reach * len(self.targets_), least)
             steps = self._horizon, reach, self.season_
             estimator = default_pipeline(
                 history, self.targets_, known, *steps, holidays=self.holidays
