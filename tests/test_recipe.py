@@ -7,6 +7,8 @@ from skts.forecasting import _default
 from skts.forecasting._history import History
 from skts.stats._periods import longer_cycle
 
+pytestmark = pytest.mark.slow
+
 STEPS = np.arange(84)
 WAVE = np.sin(2 * np.pi * STEPS / 12)
 
