@@ -95,6 +95,11 @@ class StepFeatures(Saved, saved_as="step features"):
     """The weight of each candidate forecast in the statistical one."""
     settings: FeatureSettings = FeatureSettings()
 
+    @property
+    def zeros(self) -> np.ndarray:
+        """The value that stands for nothing in each target's channel: its floor, if it has one."""
+        return np.where(np.isfinite(self.floors), self.floors, 0)
+
     def describe(
         self, windows: Windows, rows: np.ndarray, targets: np.ndarray, leads: np.ndarray
     ) -> Described:
@@ -154,7 +159,7 @@ class StepFeatures(Saved, saved_as="step features"):
         steps += [np.log(part / unit + self.settings.least_error) for part in errors]
         steps += [np.isnan(part) for part in (errors[-1:] if self.year else [])]
         base = window.level + window.scale * (base + effect)
-        zero = np.where(np.isfinite(self.floors), self.floors, 0)[targets, None]
+        zero = self.zeros[targets, None]
         to_zero = np.arcsinh((zero - base) / (window.scale * error))
         steps.append(np.arcsinh(to_zero / 3) * ~self.logged[targets, None])
         if known:
@@ -197,8 +202,7 @@ class StepFeatures(Saved, saved_as="step features"):
             parts = x[:, -size:], scale, known.effect, season, settings.effect_precision
             x[:, -size:], effect = remove_effects(*parts, prior_steps=settings.least_steps)
         last, own = x[:, -1:].copy(), x[:, -size:].copy()
-        zero = np.where(np.isfinite(self.floors), self.floors, 0)[targets]
-        starts = regime_starts(raw, zero, season, settings.cleaning)
+        starts = regime_starts(raw, self.zeros[targets], season, settings.cleaning)
         if starts.any():
             earlier = np.arange(x.shape[1]) < starts[:, None]
             x[earlier] = own[earlier[:, -size:]] = np.nan

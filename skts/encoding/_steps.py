@@ -194,7 +194,7 @@ class StepEncoder(RegressionEncoder, saved_as="step encoder"):
         described = self._describe(windows, rows, targets, leads)
         actual, floors = self._actual(y, rows, targets, leads), self.features.floors[targets, None]
         # Nothing but zeros gives no unit to measure an error in.
-        actual[self._has_no_size(described, targets)] = np.nan
+        actual[(described.extremes == self.features.zeros[targets, None]).all(axis=1)] = np.nan
         errors = (actual - described.base) / described.unit
         target = _squashed(errors)
         above = target - np.arcsinh((floors - described.base) / described.unit)
@@ -305,10 +305,6 @@ class StepEncoder(RegressionEncoder, saved_as="step encoder"):
             link, own = self.targets.links[column], targets == target
             values[own] = link.formula.to_x(values[own]) if link else np.nan
         return np.where(np.isinf(values), np.nan, values)
-
-    def _has_no_size(self, described: Described, targets: np.ndarray) -> np.ndarray:
-        floors = self.features.floors[targets, None]
-        return (described.extremes == np.where(np.isfinite(floors), floors, 0)).all(axis=1)
 
     def _describe(self, windows: Windows, rows: Any, targets: Any, leads: Any) -> Described:
         """Describe the rows in blocks that fit a processor's cache."""
