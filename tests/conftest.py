@@ -1,5 +1,7 @@
 import gc
+import random
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -25,6 +27,13 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()  # Or every full collection would walk TensorFlow's half a million objects.
+
+
+@pytest.fixture(autouse=True)
+def same_draws():
+    """Whatever has no seed of its own draws the same numbers, whichever tests ran before."""
+    random.seed(0)  # Keras seeds its initializers from this.
+    np.random.seed(0)  # noqa: NPY002  random_state=None draws from this.
 
 
 @pytest.fixture(scope="session")

@@ -25,6 +25,8 @@ LAYERS = [
     "estimators",
     "forecasting",
     "model_selection",
+    "sequences",
+    "anomaly",
     "datasets",
     "plotting",
 ]

@@ -167,7 +167,7 @@ def test_a_model_object_is_copied_and_keeps_what_it_was_compiled_with(made):
         given.compile(**options)
         options = {}
     start = given.get_weights()
-    model = clone(skts.NetworkRegressor(model=given, epochs=10, normalize=None, **options)).fit(
+    model = clone(skts.NetworkRegressor(model=given, epochs=20, normalize=None, **options)).fit(
         X, Y
     )
     assert_allclose(model.predict(X), Y, atol=0.05)
