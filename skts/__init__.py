@@ -4,8 +4,9 @@ from importlib import import_module
 from typing import Any
 
 from . import datasets, estimators, metrics, plotting
+from .anomaly import AnomalyDetector
 from .data import make_xy, to_panel
-from .forecasting import Forecaster, NaiveRegressor
+from .forecasting import Forecaster, HierarchicalForecaster, NaiveRegressor
 from .model_selection import (
     RollingOriginSplit,
     SeriesKFold,
@@ -19,8 +20,10 @@ from .preprocessing import CalendarFeatures, LogTransformer, MinMaxScaler, Stand
 __version__ = "0.2.0"
 
 __all__ = [
+    "AnomalyDetector",
     "CalendarFeatures",
     "Forecaster",
+    "HierarchicalForecaster",
     "LogTransformer",
     "MinMaxScaler",
     "NaiveRegressor",

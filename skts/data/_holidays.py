@@ -2,12 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 HOLIDAY_FLAGS = ("holiday", "before_holiday", "after_holiday")
+_FIRST_IGNORED: ContextVar[np.datetime64 | None] = ContextVar("first_ignored", default=None)
+
+
+@contextmanager
+def without_holidays_from(day: np.datetime64) -> Iterator[None]:
+    """Pretend that there is no holiday on or after `day`, for a what-if run in this thread."""
+    token = _FIRST_IGNORED.set(day)
+    try:
+        yield
+    finally:
+        _FIRST_IGNORED.reset(token)
 
 
 def holiday_dates(code: str, first_year: int, last_year: int) -> np.ndarray:
@@ -18,7 +32,8 @@ def holiday_dates(code: str, first_year: int, last_year: int) -> np.ndarray:
     if not isinstance(code, str):
         raise ValueError(f'holidays must be a code such as "US" or "DE-BY"; got {code!r}.')
     years = range(int(first_year), int(last_year) + 1)
-    return np.unique(np.concatenate([np.empty(0, "M8[D]"), *(_of_year(code, y) for y in years)]))
+    dates = np.unique(np.concatenate([np.empty(0, "M8[D]"), *(_of_year(code, y) for y in years)]))
+    return dates if (ignored := _FIRST_IGNORED.get()) is None else dates[dates < ignored]
 
 
 def holiday_flags(code: str, days: np.ndarray) -> np.ndarray:

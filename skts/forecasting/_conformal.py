@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from .._saving import Saved
@@ -19,9 +20,12 @@ from ..stats._conformal import (
     read_quantiles,
     widen,
 )
+from ..stats._copula import ROUGHNESS_STEPS, Copula, roughness_of
+from ..stats._paths import LEVELS, scores_of
 from ._history import History
 from ._rollout import Rollout, actual_future
-from ._stale import latest_values
+from ._stale import latest_values, recent_values
+from ._weights import row_weights
 
 # With this many errors at each step, the coverage of 80% bounds is known to about one point.
 _WANTED_ORIGINS = 2000
@@ -54,6 +58,8 @@ class ErrorModel(Saved, saved_as="error model"):
     """With fewer seasonal changes observed, the scale is that of one-step changes."""
     tail_scale: float = 1.0
     """Normalised errors have a mean size of one, and so this is a Laplace law's rate of decay."""
+    copula: Copula | None = None
+    """How the errors of one forecast's steps move together."""
 
     def fit(
         self, history: History, origins: np.ndarray, forecast: np.ndarray, actual: np.ndarray
@@ -71,9 +77,13 @@ class ErrorModel(Saved, saved_as="error model"):
         # The errors of forecasts that overlap are much alike, so a horizon of rows counts as one.
         rows = origins[:, None] + np.arange(errors.shape[1])
         n_values = len(np.unique(rows[~np.isnan(errors)]))
-        self.knots, self.values = fit_quantile_function(
-            errors / self.spread, n_values, n_values / errors.shape[1]
-        )
+        errors, n_independent = errors / self.spread, n_values / errors.shape[1]
+        self.knots, self.values = fit_quantile_function(errors, n_values, n_independent)
+        errors = errors[sample]
+        quantiles = read_quantiles(self.knots, self.values, LEVELS, self.tail_scale)
+        scores = scores_of(np.broadcast_to(quantiles, (*errors.shape, len(LEVELS))), errors)
+        rough = roughness(history, self.target, origins[sample], self.season)
+        self.copula = Copula.fit(scores, rough, self.season, n_independent)
         return self
 
     def offsets(
@@ -127,6 +137,12 @@ class ErrorModel(Saved, saved_as="error model"):
         return change, level, factors, distance
 
 
+def roughness(history: History, name: object, origins: np.ndarray, season: int) -> np.ndarray:
+    """How noisy a column was before each origin, by which a copula groups its series."""
+    recent = recent_values(history, name, origins, season + ROUGHNESS_STEPS, season)
+    return roughness_of(recent, season)
+
+
 def _mean(x: np.ndarray) -> np.ndarray:
     """The mean of the observed values along the second axis, which is kept; NaN if none is."""
     seen = ~np.isnan(x)
@@ -134,7 +150,9 @@ def _mean(x: np.ndarray) -> np.ndarray:
     return x.sum(axis=1, where=seen, keepdims=True) / np.where(count > 0, count, np.nan)
 
 
-def calibrate(rollout: Rollout, history: History, horizon: int, season: int) -> list[ErrorModel]:
+def calibrate(
+    rollout: Rollout, history: History, horizon: int, season: int, weights: pd.Series | None
+) -> list[ErrorModel]:
     """Fit a clone without the end of each series, and model each target's errors there."""
     lengths = history.rows.lengths
     each = -(-_WANTED_ORIGINS // len(lengths))
@@ -147,13 +165,16 @@ def calibrate(rollout: Rollout, history: History, horizon: int, season: int) -> 
             "levels=None and quantiles=None."
         )
     earlier = replace(rollout, estimator=clone(rollout.estimator))
-    earlier.fit(history.first(lengths - held))
+    earlier.fit(history.first(lengths - held), weights)
 
     origins = spans(history.rows.lasts - held, np.minimum(held, each))
     future = actual_future(history, origins, horizon, rollout.known)
     forecast, _ = earlier.forecast(history, origins, horizon, future)
     actual = numbers_of(actual_future(history, origins, horizon, rollout.targets))
     actual = actual.reshape(forecast.shape)
+    if weights is not None:
+        later = np.minimum(origins[:, None] + np.arange(1, horizon + 1), len(history.panel) - 1)
+        actual = np.where(row_weights(weights, history)[later, None] > 0, actual, np.nan)
     memory = season * max(_SEASONS, -(-max(_HORIZONS * horizon, _LEAST_STEPS) // season))
     return [
         ErrorModel(name, season, memory).fit(history, origins, forecast[..., i], actual[..., i])

@@ -6,33 +6,33 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.metrics import r2_score
-from sklearn.utils import Tags
+from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from .._fitting import MAX_FORECAST_VALUES, MAX_STEPS, atomic, check_choice, check_count, require
-from .._saving import Saved
 from ..data._columns import numbers_of
 from ..data._holidays import holiday_dates
 from ..data._xy import choose_columns
-from ..metrics import skip_missing
+from ._base import BaseForecaster
 from ._default import default_pipeline, training_rows
-from ._distribution import Distribution, name_quantiles
-from ._future import known_on_the_way, known_values, steps_ahead
+from ._distribution import Distribution, forecast_frame, name_quantiles
+from ._explanation import explain
+from ._future import Ahead, known_on_the_way, known_values, steps_ahead
 from ._history import History, as_panel
 from ._joining import lead_in, updated
-from ._pipeline import fill_parameter, find_windowers
+from ._pipeline import fill_parameter, find_windowers, learns_quantiles
 from ._rollout import Rollout
+from ._sampling import Sampler, Shocks, fit_copulas, generator, paths_frame
 from ._season import infer_season
 from ._target import join_target
 from ._unobserved import never_observed, require_observed, warn_unobserved
+from ._weights import read_weights
 
 # `update` cuts the history back only once it has grown by this factor, since that copies it all.
 _MOST_GROWTH = 1.25
 
 
-class Forecaster(Saved, RegressorMixin, BaseEstimator):
+class Forecaster(BaseForecaster):
     """Forecast the next steps of every series in a panel.
 
     Parameters
@@ -112,19 +112,15 @@ class Forecaster(Saved, RegressorMixin, BaseEstimator):
         self.random_state = random_state
 
     @atomic
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train on a panel `X`. `y`, if given, is the target at the same rows."""
         check_count("horizon", self.horizon, most=MAX_STEPS)
         check_choice("strategy", self.strategy, ("direct", "recursive"))
         check_count("season", self.season, also=[None], most=MAX_STEPS)
         columns = name_quantiles(self.levels, self.quantiles)
-        panel, target = as_panel(X), self.target
-        if y is not None:
-            panel, target = join_target(panel, y, target, self.known_future)
-        self.targets_, known = choose_columns(panel, target, self.known_future)
-        self._columns, self._horizon = list(panel.columns), int(self.horizon)
+        history, self.targets_, known = self._read_training(X, y)
+        self._columns, self._horizon = list(history.panel.columns), int(self.horizon)
         self.n_features_in_ = 1 if X.ndim == 1 else X.shape[1]
-        history = self._history_of(panel)
         self.freq_, self.calendar_ = history.calendar.freq, history.calendar.describe()
         reach = self._horizon if self.strategy == "direct" else 1
         values = self._check_targets(history, reach)
@@ -133,19 +129,19 @@ class Forecaster(Saved, RegressorMixin, BaseEstimator):
         self._require_covariates(history, self._horizon, reach)
         self.season_ = int(self.season or infer_season(history, self.targets_))
 
+        weights = read_weights(sample_weight, X, history)
         never_negative = np.nanmin(values, axis=0) >= 0
         training, estimator = self._choose_estimator(history, known, reach)
         floored = never_negative & (self.estimator is None)
         rollout = Rollout(estimator, self.targets_, known, reach, floored, self.season_)
-        self._rollout, self.estimator_ = rollout, rollout.fit(training).estimator
+        self._rollout, self.estimator_ = rollout, rollout.fit(training, weights).estimator
         self._distribution, needed = None, rollout.context
-        if columns:
+        if columns or learns_quantiles(self.estimator_):
             self._distribution = Distribution.of(
-                columns, rollout, training, self._horizon, never_negative
+                columns, rollout, training, self._horizon, never_negative, weights
             )
             needed = max(needed, self._distribution.memory)
-        self._kept = needed + self.season_  # A stale series is moved back by up to a season.
-        self._history = history.tail(self._kept + history.unobserved_ends(self.targets_))
+        self._keep(history, needed + self.season_)  # A stale series moves back by up to a season.
         return self
 
     def update(self, X: Any) -> Self:
@@ -184,23 +180,67 @@ class Forecaster(Saved, RegressorMixin, BaseEstimator):
             They are NaN, with a warning, where a fitted series never had a value of the target.
         """
         check_is_fitted(self)
-        check_count("horizon", horizon, also=[None], most=MAX_STEPS)
-        n_steps = int(horizon or self._horizon)
-        past = self._history if history is None else self._continued(history)
         n_columns = 1 + len(self._distribution.columns if self._distribution else ())
-        n_values = len(past.rows.starts) * n_steps * len(self.targets_) * n_columns
-        allowed = f"short enough for at most {MAX_FORECAST_VALUES:,} values over series and targets"
-        require(n_values <= MAX_FORECAST_VALUES, "horizon", allowed, n_steps)
-        index, fitted = past.next_index(n_steps), past.rows.names if history is None else None
-        known = known_values(future, index, self._rollout.known, slice(None), past.calendar, fitted)
+        past, n_steps, index, known = self._ahead(horizon, history, future, n_columns)
         results, empty = self._project(past, past.rows.lasts, n_steps, known)
         warn_unobserved(past.rows.names[empty], "its forecast is NaN")
-        columns = {
-            name if kind == "forecast" else f"{name}_{kind}": values[:, :, place].ravel()
-            for place, name in enumerate(self.targets_)
-            for kind, values in results.items()
-        }
-        return pd.DataFrame(columns, index=index)
+        return forecast_frame(results, index, self.targets_)
+
+    def sample(
+        self,
+        n: int,
+        horizon: int | None = None,
+        history: Any = None,
+        future: Any = None,
+        random_state: Any = None,
+    ) -> pd.DataFrame:
+        """Draw `n` paths that the future may take, for quantiles of sums over several steps.
+
+        Each step has the distribution that the quantiles describe, and the steps are correlated
+        as the errors of past forecasts were. Series and targets are drawn independently; for sums
+        over series, use `HierarchicalForecaster`. The other parameters are those of `forecast`.
+
+        Returns
+        -------
+        DataFrame
+            A column for each target, on the forecast's index with a last level, `sample`.
+        """
+        check_count("n", n)
+        distribution = self._whole_distribution()
+        past, n_steps, index, known = self._ahead(horizon, history, future, int(n))
+        _, quantiles = distribution.tabulate(self._rollout, past, past.rows.lasts, n_steps, known)
+        quantiles = self._blanked(quantiles.swapaxes(2, 3), past, "its paths are NaN")
+        sampler = self._sampler(past, n_steps)
+        shocks = Shocks(generator(random_state), (int(n), 1 + n_steps))
+        paths = [sampler.draw(i, quantiles[..., i], shocks) for i in range(len(self.targets_))]
+        return paths_frame(paths, index, self.targets_)
+
+    def explain(
+        self, horizon: int | None = None, history: Any = None, future: Any = None
+    ) -> pd.DataFrame:
+        """Split the forecast into parts that sum to it. The parameters are those of `forecast`.
+
+        The parts come from what-if runs, so they say what the model does, and not what causes what.
+
+        Returns
+        -------
+        DataFrame
+            Indexed like the forecast. With several targets, its columns are `(target, part)`.
+
+            - `base`: the level and trend, if nothing special happens.
+            - Each `known_future` column: the effect of its differing from its usual value. That
+              is off for a flag, and otherwise the median or the commonest text of the window.
+            - `calendar`: the pattern over one season, such as that of the weekdays.
+            - `holidays`: the effect of the coming public holidays.
+        """
+        check_is_fitted(self)
+        n_parts = 3 + len(self._rollout.known)
+        past, n_steps, index, known = self._ahead(horizon, history, future, n_parts)
+        parts = explain(self._rollout, past, n_steps, known, self.season_)
+        values = self._blanked(np.stack(list(parts.values()), axis=2), past, "its parts are NaN")
+        columns = pd.MultiIndex.from_product([self.targets_, parts], names=["target", "part"])
+        frame = pd.DataFrame(values.swapaxes(2, 3).reshape(len(index), -1), index, columns)
+        return frame if len(self.targets_) > 1 else frame.droplevel(0, axis=1)
 
     def predict(self, X: Any) -> np.ndarray:
         """One forecast for each future row of `X`, from its index and `known_future` columns."""
@@ -213,13 +253,62 @@ class Forecaster(Saved, RegressorMixin, BaseEstimator):
         known = known_on_the_way(past, X, origins, series, steps, self._rollout.known)
         results, empty = self._project(past, origins, int(steps.max()), known, bounds=False)
         warn_unobserved(past.rows.names[used[empty]], "its forecast is NaN")
-        return results["forecast"][series, steps - 1, 0 if len(self.targets_) == 1 else slice(None)]
+        return self._at(results["forecast"], series, steps)
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """R² of the forecasts for `X`'s rows, against `y` or else `X`'s own targets."""
-        predicted = self.predict(X)
-        actual = numbers_of(as_panel(X, self.targets_)).reshape(predicted.shape) if y is None else y
-        return skip_missing(r2_score, actual, predicted, sample_weight=sample_weight)
+    def _ahead(self, horizon: Any, history: Any, future: Any, n_values: int) -> Ahead:
+        """Read the arguments of a call that gives `n_values` for each step of each target."""
+        check_count("horizon", horizon, also=[None], most=MAX_STEPS)
+        n_steps = int(horizon or self._horizon)
+        past = self._history if history is None else self._continued(history)
+        total = len(past.rows.starts) * n_steps * len(self.targets_) * n_values
+        if total > MAX_FORECAST_VALUES:
+            raise ValueError(
+                f"The result would have {total:,} values over its series, steps and columns or "
+                f"paths, and the limit is {MAX_FORECAST_VALUES:,}. Ask for a shorter horizon or "
+                "fewer paths, or pass some of the series at a time as history=."
+            )
+        self._require_covariates(past, n_steps, self._rollout.reach)
+        index, fitted = past.next_index(n_steps), past.rows.names if history is None else None
+        known = known_values(future, index, self._rollout.known, slice(None), past.calendar, fitted)
+        return Ahead(past, n_steps, index, known)
+
+    def _whole_distribution(self) -> Distribution:
+        check_is_fitted(self)
+        if not isinstance(self._distribution, Distribution):
+            raise ValueError(
+                "Paths are drawn from the forecast's distribution, and this pipeline has learned "
+                "none. Fit the Forecaster with quantiles= or levels=, such as levels=(80,)."
+            )
+        return self._distribution
+
+    def _sampler(self, history: History, n_steps: int) -> Sampler:
+        n_steps = max(n_steps, self._horizon)
+        copulas = fit_copulas(self._whole_distribution(), self._rollout, self._history, n_steps)
+        return Sampler(history, self.targets_, self.season_, copulas)
+
+    def _blanked(self, values: np.ndarray, history: History, outcome: str) -> np.ndarray:
+        """`(series, steps, any, targets)` values, with NaN where a target was never observed."""
+        empty = self._unobserved(history, history.rows.lasts)
+        warn_unobserved(history.rows.names[empty.any(axis=1)], outcome, stacklevel=4)
+        np.copyto(values, np.nan, where=empty[:, None, None])
+        return values
+
+    def _unobserved(self, history: History, origins: np.ndarray) -> np.ndarray:
+        # A model of format 1 kept too few rows to tell a stale series from an empty one.
+        return never_observed(history, origins, self.targets_) & bool(self._rollout.season)
+
+    def _read_training(self, X: Any, y: Any) -> tuple[History, list, list]:
+        """The history with `y` in it, and the names of its targets and known columns."""
+        panel, target = as_panel(X), self.target
+        if y is not None:
+            panel, target = join_target(panel, y, target, self.known_future)
+        targets, known = choose_columns(panel, target, self.known_future)
+        return self._history_of(panel), targets, known
+
+    def _keep(self, history: History, n_rows: int) -> None:
+        """Keep so many rows of each series, before its last observed target."""
+        self._kept = n_rows
+        self._history = history.tail(n_rows + history.unobserved_ends(self.targets_))
 
     def _history_of(self, panel: pd.DataFrame) -> History:
         freq = None if self.estimator is None else find_windowers(self.estimator)[0].freq
@@ -285,18 +374,11 @@ class Forecaster(Saved, RegressorMixin, BaseEstimator):
         """The forecast and each bound, as `(origins, steps, targets)`, and the origins with NaN."""
         rollout = self._rollout
         self._require_covariates(history, n_steps, rollout.reach)
-        if bounds and self._distribution:
+        if bounds and self._distribution and self._distribution.columns:
             out = self._distribution.project(rollout, history, origins, n_steps, known)
         else:
             out = {"forecast": rollout.forecast(history, origins, n_steps, known)[0]}
-        # A model of format 1 kept too few rows to tell a stale series from an empty one.
-        empty = never_observed(history, origins, self.targets_) & bool(rollout.season)
+        empty = self._unobserved(history, origins)
         if empty.any():
             out = {name: np.where(empty[:, None], np.nan, values) for name, values in out.items()}
         return out, empty.any(axis=1)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.target_tags.multi_output = True
-        tags.target_tags.required = False
-        return tags

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,15 @@ from ..data._rows import Rows, find_series, has_time_index, in_level_order, rows
 from ..data._table import read_table
 from ._history import History, as_panel
 from ._unobserved import name_series
+
+
+class Ahead(NamedTuple):
+    """The `n_steps` after the end of each series of `history`: their index and known columns."""
+
+    history: History
+    n_steps: int
+    rows: pd.Index
+    known: pd.DataFrame | None
 
 
 def steps_ahead(history: History, X: Any) -> tuple[np.ndarray, np.ndarray, History]:

@@ -84,6 +84,15 @@ class History(Saved, saved_as="history"):
         index = panel.index.remove_unused_levels() if panel.index.nlevels > 1 else panel.index
         return History(panel.set_axis(index), self.calendar)
 
+    def with_values(self, names: list, values: np.ndarray) -> History:
+        """This history with other values in some columns, which may be new."""
+        panel = self.panel.copy(deep=False)
+        for name, column in zip(names, values.T, strict=True):
+            panel[name] = column
+        history = History(panel, self.calendar)
+        vars(history).update(rows=self.rows, ticks=self.ticks)
+        return history
+
     def _take(self, rows: np.ndarray) -> History:
         return History(self.panel.take(rows).copy(), self.calendar)
 

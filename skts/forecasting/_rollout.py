@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from ..preprocessing._base import Transformer
 from ._history import History
 from ._pipeline import before_windower, find_windowers, fit_pipeline, predict_last
 from ._stale import revive
+from ._weights import row_weights, weigh
 
 # Origins are forecast in batches of this many rows, which bounds the memory.
 _ROWS_AT_ONCE = 2_000_000
@@ -45,9 +47,11 @@ class Rollout(Saved, saved_as="rollout"):
     context: int = 0
     window: int = 0
 
-    def fit(self, history: History) -> Self:
+    def fit(self, history: History, weights: pd.Series | None = None) -> Self:
         """Train on every row of `history` that has a later one."""
         X, y = shift_pair(history.panel, history.rows, self.targets, self.known, self.reach)
+        if weights is not None:
+            y, _ = weigh(y, row_weights(weights, history), history, self.reach)
         X, y = (carry(part.copy(deep=False), history.calendar, has_gaps=True) for part in (X, y))
         self.estimator = fit_pipeline(self.estimator, X, y)
         self.window = max(int(windower.size) for windower in find_windowers(self.estimator))
@@ -74,15 +78,9 @@ class Rollout(Saved, saved_as="rollout"):
         The second array has the pipeline's own quantiles at `levels` on one more axis, for the
         steps within its reach.
         """
-        at_once = max(
-            1, _ROWS_AT_ONCE // (min(self.context, int(history.rows.lengths.max())) + n_steps)
-        )
-        parts = []
-        for start in range(0, len(origins), at_once):
-            rows = slice(start * n_steps, (start + at_once) * n_steps)
-            known = None if future is None else future.iloc[rows]
-            batch = origins[start : start + at_once]
-            parts.append(self._batch(history, batch, n_steps, known, levels))
+        depth = min(self.context, int(history.rows.lengths.max()))
+        blocks = batches(future, len(origins), n_steps, _ROWS_AT_ONCE // (depth + n_steps))
+        parts = [self._batch(history, origins[b], n_steps, known, levels) for b, known in blocks]
         points, quantiles = zip(*parts, strict=True)
         return np.concatenate(points), np.concatenate(quantiles)
 
@@ -158,6 +156,16 @@ class Rollout(Saved, saved_as="rollout"):
                 both = pd.concat([frame[name], future[name]], ignore_index=True)
                 frame[name] = both.reindex(np.where(offsets > n_steps, -1, source)).array
         return with_leads(frame, added - offsets, self.known, self.reach)
+
+
+def batches(
+    future: pd.DataFrame | None, n_origins: int, n_steps: int, at_once: int
+) -> Iterator[tuple[slice, pd.DataFrame | None]]:
+    """Slices of about `at_once` origins, each with its rows of `future`."""
+    at_once = max(at_once, 1)
+    for start in range(0, n_origins, at_once):
+        rows = slice(start * n_steps, (start + at_once) * n_steps)
+        yield slice(start, start + at_once), None if future is None else future.iloc[rows]
 
 
 def _require_twins(channels: list, roles: Roles) -> None:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from ..data._columns import numbers_of
 from ._history import History
 
 
@@ -40,6 +41,14 @@ def latest_values(
     """The last observed stretch of `values` before each origin, as `(origins, size)`."""
     rows = moved_rows(history, origins, observed, size, season)
     return np.where(rows >= 0, values[rows], np.nan)
+
+
+def recent_values(
+    history: History, name: object, origins: np.ndarray, size: int, season: int
+) -> np.ndarray:
+    """Like `latest_values`, for a column of the history."""
+    values, observed = numbers_of(history.panel[[name]])[:, 0], history.last_observed(name, origins)
+    return latest_values(history, values, origins, observed, size, season)
 
 
 def revive(

@@ -29,13 +29,13 @@ def require_observed(history: History, origins: np.ndarray, targets: list) -> No
         )
 
 
-def warn_unobserved(names: pd.Index, outcome: str) -> None:
+def warn_unobserved(names: pd.Index, outcome: str, stacklevel: int = 3) -> None:
     """Tell the caller of a public function which series have nothing to be forecast from."""
     if len(names):
         warnings.warn(
             f"A target has no observed value to forecast from in {name_series(names)}, so "
             f"{outcome}.",
-            stacklevel=3,
+            stacklevel=stacklevel,
         )
 
 
