@@ -17,8 +17,9 @@ from ._surprise import Judged
 _TAIL_SHARE, _LEAST_TAIL_ROWS = 0.04, 4
 # A series has a standard of its own once this many of its rows have been judged.
 _LEAST_ROWS = 200
-# The standard is the size that this share of the rows exceed, but at least this many of them.
-_RARE_SHARE, _LEAST_RARE_ROWS = 0.01, 10
+# A standard is the root mean square. Where errors are far larger at some hours than at others, it
+# is raised until only this share of the rows lie further off than a normal variable would.
+_RARE_SHARE = 0.05
 # The usual level is the median of at most this many steps, and of at most this share of a series,
 # so that the training rows show several independent stretches.
 _MOST_STEPS, _MOST_SHARE = 512, 1 / 8
@@ -66,9 +67,10 @@ class Rarity(Saved, saved_as="rarity"):
         usual[(np.fmin.reduceat(judged.actual, rows.starts) < 0) | (usual == 0)] = np.inf
         sizes[..., 1:] /= np.fmax(levels / rows.spread(usual), 1)[..., None]
         shape = len(rows.starts), *sizes.shape[1:]
-        grouped = pd.DataFrame(sizes.reshape(len(sizes), -1)).groupby(rows.series)
-        share = np.clip(_LEAST_RARE_ROWS / length, _RARE_SHARE, 0.5)
-        units = (grouped.quantile(1 - share) / ndtri(1 - share / 2)).to_numpy(copy=True)
+        table = pd.DataFrame(sizes.reshape(len(sizes), -1))
+        grouped = table.groupby(rows.series)
+        units = (grouped.quantile(1 - _RARE_SHARE) / ndtri(1 - _RARE_SHARE / 2)).to_numpy(copy=True)
+        units = np.fmax(units, np.sqrt((table**2).groupby(rows.series).mean().to_numpy()))
         units[(grouped.count().to_numpy() < _LEAST_ROWS) | (units == 0)] = np.nan
         return cls(rows.names, n_steps, units.reshape(shape), usual)
 

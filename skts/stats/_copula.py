@@ -22,7 +22,7 @@ _TYPICAL = 0.8
 # Sums are taken over this many lengths, each from this many first steps.
 _N_LENGTHS, _N_STARTS = 10, 3
 # Forecasts are split by roughness into at most so many groups, each of so many independent ones.
-_MOST_GROUPS, _LEAST_IN_GROUP = 3, 60
+_MOST_GROUPS, _LEAST_IN_GROUP = 4, 60
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,8 @@ def shared_variances(
     independent = weighted @ of_series
     added = []
     for totals in levels:
-        added.append((weighted @ members[own := np.unique(totals)].T).power(2).sum(axis=1))
+        own = np.unique(totals)
+        added.append((weighted @ members[own].T).power(2).sum(axis=1))
         counts[own] = len(own)
     # Misfits are relative, and each level counts alike, however many totals it has.
     sizes = np.maximum(np.square(of_totals), independent) * np.sqrt(counts)
