@@ -71,7 +71,7 @@ def match_columns(data: Any, reference: Any, name: str) -> Any:
     if data.columns.equals(wanted) or data.shape[1] == len(wanted) == 1:
         return data
     if not wanted.isin(data.columns).all():
-        data, wanted = data.rename(columns=_bounded_target), wanted.map(_bounded_target)
+        data, wanted = data.rename(columns=bounded_target), wanted.map(bounded_target)
     if not wanted.isin(data.columns).all():
         raise ValueError(f"{name} must have the columns {list(wanted)}; got {list(data.columns)}.")
     return data[wanted]
@@ -85,7 +85,7 @@ def refuse(bad: np.ndarray, index: pd.Index | None, problem: str) -> None:
         raise ValueError(f"{problem}; got {bad.sum()} such value(s), the first at row {first}.")
 
 
-def _bounded_target(column: Any) -> Any:
+def bounded_target(column: Any) -> Any:
     """Return ``sales`` for a bound such as ``sales_lo_80``, or a quantile, ``sales_q0.1``."""
     return re.sub(r"_(lo_|hi_|q0\.)[\d.]+$", "", column) if isinstance(column, str) else column
 

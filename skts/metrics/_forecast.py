@@ -1,23 +1,17 @@
-"""Errors that are taken for each series, then averaged."""
-
-import warnings
-from typing import Any
+"""Percentage errors and coverage, which need no history."""
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.exceptions import UndefinedMetricWarning
 
-from .._fitting import check_count
-from ..data._calendar import settle
-from ..data._padding import pad
-from ..data._rows import find_series, has_time_index, rows_of, series_of
-from ..data._table import read_table
-from ._align import PANDAS, align, align_weights, as_floats, match_columns, refuse
-from ._scale import mean_change
+from .._fitting import require
+from ._align import refuse
+from ._backtests import central_bands, is_backtest
+from ._pairs import Pairs
 
 
-def smape(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
+def smape(
+    y_true: ArrayLike, y_pred: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None
+) -> float:
     """Symmetric mean absolute percentage error, as in the M4 competition.
 
     This is the mean of ``200 * |y_true - y_pred| / (|y_true| + |y_pred|)``, with 0/0 taken as 0.
@@ -27,7 +21,8 @@ def smape(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | No
     ----------
     y_true : array, Series or DataFrame
         Actual values, with time along the rows. A pandas object indexed by ``(series, time)``
-        holds many series. NaN is skipped.
+        holds many series. NaN is skipped. The result of :func:`skts.backtest` may be given
+        instead, without `y_pred`.
     y_pred : array, Series or DataFrame
         A forecast for every observed value. Two pandas objects are paired by their row and column
         labels, and anything else by position.
@@ -45,89 +40,97 @@ def smape(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | No
     >>> smape([100, 0], [300, 0])
     50.0
     """
-    index, (actual, forecast) = align(y_true, y_pred=y_pred)
-    refuse(np.isinf(forecast), index, "y_pred must not be infinite")
+    pairs = Pairs.of(y_true, y_pred)
+    actual, forecast, weights = pairs.actual, pairs.predicted[0], pairs.weights(sample_weight)
     size = np.abs(actual) + np.abs(forecast)
     errors = 200 * np.abs(actual - forecast) / np.where(size == 0, 1, size)
-
-    weights = align_weights(sample_weight, index, len(actual))[:, None]
-    weights = np.where(np.isnan(actual) | (weights == 0), np.nan, weights)
-    total_weight = np.nansum(_series_means(weights, index))
-    if not total_weight:
-        raise ValueError("sample_weight must be positive for an observed value; got only zeros.")
-    return float(np.nansum(_series_means(errors * weights, index)) / total_weight)
+    total_weight = np.nansum(pairs.series_means(weights))
+    return float(np.nansum(pairs.series_means(errors * weights)) / total_weight)
 
 
-def mase(y_true: ArrayLike, y_pred: ArrayLike, y_train: ArrayLike, *, season: int = 1) -> float:
-    """Mean absolute scaled error, as in the M4 competition.
+def wape(
+    y_true: ArrayLike, y_pred: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None
+) -> float:
+    """Weighted absolute percentage error: ``sum(|y_pred - y_true|) / sum(|y_true|)``.
 
-    Each series' mean absolute error is divided by the mean absolute change over `season` steps
-    in its own history, and the ratios are averaged. A series whose history is too short for such
-    a change, or shows none, is left out with a warning.
+    The sums run over all series, so a series counts by its size, and zeros do no harm. Each
+    target is scored alone, and the scores are averaged.
 
     Parameters
     ----------
     y_true, y_pred : array, Series or DataFrame
-        Actual values and forecasts, as for :func:`smape`.
-    y_train : array, Series or DataFrame
-        History of the same series. A change that involves NaN or an absent step is skipped.
-    season : int, default=1
-        Steps between the two values of a change.
+        Actual values and forecasts, or a backtest alone, as for :func:`smape`.
+    sample_weight : array of shape (rows,), optional
+        Weight of each row in both sums, such as a price.
 
     Returns
     -------
     float
-        Below 1 where the forecasts beat the seasonal naive error in the history.
+        A share: 0.1 means that the errors come to 10% of the actual values.
 
     Examples
     --------
-    >>> from skts.metrics import mase
-    >>> mase([8, 10], [7, 9], y_train=[0, 2, 4, 6])
-    0.5
+    >>> from skts.metrics import wape
+    >>> wape([0, 10, 30], [2, 10, 22])
+    0.25
     """
-    check_count("season", season)
-    index, (actual, forecast) = align(y_true, y_pred=y_pred)
-    refuse(np.isinf(forecast), index, "y_pred must not be infinite")
-    errors = _series_means(np.abs(actual - forecast), index).dropna(how="all")
-    labelled = y_true if isinstance(y_true, PANDAS) else y_pred
-    scales = _naive_errors(match_columns(y_train, labelled, "y_train"), season)
-
-    if scales.shape[1] != errors.shape[1]:
-        raise ValueError(
-            f"y_train must have y_true's {errors.shape[1]} column(s); got {scales.shape[1]}."
-        )
-    if isinstance(index, pd.MultiIndex) and _is_panel(y_train):
-        found = find_series(scales.index, errors.index)
-        absent = errors.index[found < 0].tolist()
-        if absent:
-            raise ValueError(f"y_train must hold every series of y_true; it lacks {absent[:5]}.")
-        scales = scales.iloc[found]
-    elif len(errors) > 1 or len(scales) > 1:
-        raise ValueError(
-            "For several series, both y_true and y_train must be indexed by (series, time); "
-            f"got {len(errors)} series in y_true and {len(scales)} in y_train."
-        )
-
-    ratios = errors / scales.where(scales > 0).to_numpy()
-    undefined = errors.index[(ratios.isna() & errors.notna()).any(axis=1)].tolist()
-    if undefined:
-        cause = f"y_train is too short or never changes over season={season} steps"
-        if ratios.isna().all(axis=None):
-            raise ValueError(f"MASE is undefined: {cause}.")
-        message = f"MASE leaves out {len(undefined)} series, such as {undefined[:5]}: {cause}."
-        warnings.warn(message, UndefinedMetricWarning, stacklevel=2)
-    return float(np.nanmean(ratios))
+    pairs = Pairs.of(y_true, y_pred)
+    return _share("WAPE", pairs, np.abs(pairs.predicted[0] - pairs.actual), sample_weight)
 
 
-def coverage(y_true: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> float:
+def bias(
+    y_true: ArrayLike, y_pred: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None
+) -> float:
+    """How far the forecasts run high in all: ``sum(y_pred - y_true) / sum(|y_true|)``.
+
+    Parameters
+    ----------
+    y_true, y_pred, sample_weight
+        As for :func:`wape`.
+
+    Returns
+    -------
+    float
+        A share, of which 0 is best: -0.1 means that the forecasts run 10% low.
+
+    Examples
+    --------
+    >>> from skts.metrics import bias
+    >>> bias([0, 10, 30], [2, 10, 22])
+    -0.15
+    """
+    pairs = Pairs.of(y_true, y_pred)
+    return _share("The bias", pairs, pairs.predicted[0] - pairs.actual, sample_weight)
+
+
+def _share(name: str, pairs: Pairs, errors: np.ndarray, sample_weight: ArrayLike | None) -> float:
+    """The sum of the errors over that of the actual values, averaged over the targets."""
+    weights = 1.0 if sample_weight is None else pairs.weights(sample_weight)
+    sizes = pairs.target_sums(weights * np.abs(pairs.actual))
+    if (sizes == 0).any():
+        raise ValueError(f"{name} is undefined: every actual value of a target is zero.")
+    return float(np.nanmean(pairs.target_sums(weights * errors) / sizes))
+
+
+def coverage(
+    y_true: ArrayLike,
+    lower: ArrayLike | None = None,
+    upper: ArrayLike | None = None,
+    *,
+    level: float | None = None,
+) -> float:
     """Share of actual values that lie within their bounds, ends included.
 
     Parameters
     ----------
     y_true : array, Series or DataFrame
-        Actual values, as for :func:`smape`. Each series is scored alone, and NaN is skipped.
+        Actual values, or a backtest alone, as for :func:`smape`. Each series is scored alone, and
+        NaN is skipped.
     lower, upper : array, Series or DataFrame
         Bounds for every observed value. A column such as ``sales_lo_80`` is paired with ``sales``.
+    level : float, optional
+        Which bounds of a backtest to score, if it has several: 80 means ``lo_80`` and ``hi_80``,
+        or ``q0.1`` and ``q0.9``.
 
     Returns
     -------
@@ -140,44 +143,20 @@ def coverage(y_true: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> float:
     >>> coverage([1, 2, 3, 9], lower=[0, 0, 0, 0], upper=[3, 3, 3, 3])
     0.75
     """
-    index, (actual, low, high) = align(y_true, lower=lower, upper=upper)
-    refuse(low > high, index, "lower must not exceed upper")
+    if lower is None and upper is None and is_backtest(y_true):
+        bands = central_bands(getattr(y_true, "columns", ()))
+        if not bands:
+            raise ValueError("The backtest has no bounds. Give the Forecaster levels=.")
+        level = next(iter(bands)) if level is None and len(bands) == 1 else level
+        if level is None or level not in bands:
+            raise ValueError(f"level must be one of the backtest's, {list(bands)}; got {level!r}.")
+        pairs = Pairs.of_backtest(y_true, list(bands[level]), "lower")
+    elif lower is None or upper is None:
+        raise ValueError("lower and upper must both be given, unless y_true is a backtest.")
+    else:
+        require(level is None, "With lower and upper, level", "None", level)
+        pairs = Pairs.aligned(y_true, lower=lower, upper=upper)
+    actual, (low, high) = pairs.actual, pairs.predicted
+    refuse(low > high, pairs.index, "lower must not exceed upper")
     inside = np.where(np.isnan(actual), np.nan, (low <= actual) & (actual <= high))
-    return float(np.nanmean(_series_means(inside, index)))
-
-
-def _is_panel(data: Any) -> bool:
-    return isinstance(data, PANDAS) and isinstance(data.index, pd.MultiIndex)
-
-
-def _by_series(values: np.ndarray, index: pd.Index | None) -> Any:
-    """Group the rows by their series. Without a ``(series, time)`` index there is one."""
-    series = np.zeros(len(values), np.int8) if index is None else series_of(index)[0]
-    return pd.DataFrame(values, copy=False).groupby(series)
-
-
-def _series_means(values: np.ndarray, index: pd.Index | None) -> pd.DataFrame:
-    """Return the mean of each column in each series, skipping NaN."""
-    means = _by_series(values, index).mean()
-    labels = None if index is None else series_of(index)[1]
-    if labels is None:
-        return means
-    means = means.loc[0:]  # The code -1 is for rows without a series.
-    return means.set_axis(labels.take(means.index))
-
-
-def _naive_errors(y_train: Any, season: int) -> pd.DataFrame:
-    """Return each series' mean absolute change over `season` steps."""
-    history = as_floats(y_train, "y_train")
-    history = history.reshape(len(history), -1)
-    refuse(np.isinf(history), None, "y_train must not be infinite")
-    if not has_time_index(y_train):
-        return pd.DataFrame(mean_change(history, np.array([len(history)]), season))
-    # Sort it, and keep a lag from jumping over absent steps.
-    frame = pd.DataFrame(history, y_train.index)
-    frame = read_table(frame).frame.reindex(columns=frame.columns)
-    rows = rows_of(y_train, index=frame.index)
-    panel = pad(frame, rows, *settle(rows)) if rows.continues.any() else frame.iloc[rows.order]
-    rows = rows if len(panel) == len(frame) else rows_of(panel)
-    scales = mean_change(panel.to_numpy(), rows.lengths, season)
-    return pd.DataFrame(scales, None if rows.labels is None else rows.names)
+    return float(np.nanmean(pairs.series_means(inside)))

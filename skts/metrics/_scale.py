@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..data._rows import spans
+
 
 def total_change(windows: np.ndarray, season: int) -> tuple[np.ndarray, np.ndarray]:
     """The sum of `|x[t] - x[t - season]|` along the second axis, and how many such are observed."""
@@ -15,19 +17,30 @@ def total_change(windows: np.ndarray, season: int) -> tuple[np.ndarray, np.ndarr
     return np.where(seen, change, 0).sum(axis=1), seen.sum(axis=1, dtype=windows.dtype)
 
 
-def mean_change(
+def changes(
     values: np.ndarray, lengths: np.ndarray, season: int, usable: np.ndarray | None = None
 ) -> np.ndarray:
-    """The scale of each column of series that lie end to end; NaN where no change is observed.
+    """`|x[t] - x[t - season]|` for series that lie end to end; NaN where there is none.
 
     `usable` marks the rows at which a change may end. By default, all within a series.
     """
-    starts = np.cumsum(lengths) - lengths
     change = np.full(values.shape, np.nan)
     change[season:] = np.abs(values[season:] - values[:-season])
-    if usable is None:
-        usable = np.arange(len(values)) - np.repeat(starts, lengths) >= season
-    seen = ~np.isnan(change) & usable[:, None]
-    total = np.add.reduceat(np.where(seen, change, 0.0), starts)
+    early = spans(np.cumsum(lengths) - lengths, np.minimum(lengths, season))
+    change[early if usable is None else ~usable] = np.nan
+    return change
+
+
+def mean_change(
+    values: np.ndarray,
+    lengths: np.ndarray,
+    season: int,
+    usable: np.ndarray | None = None,
+    power: int = 1,
+) -> np.ndarray:
+    """The mean of each series' `changes`, or of a `power` of them; NaN where there are none."""
+    starts, change = np.cumsum(lengths) - lengths, changes(values, lengths, season, usable)
+    seen = ~np.isnan(change)
+    total = np.add.reduceat(np.where(seen, change**power, 0.0), starts)
     count = np.add.reduceat(seen, starts, dtype=np.int64)
     return total / np.where(count > 0, count, np.nan)
