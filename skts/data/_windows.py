@@ -17,10 +17,14 @@ from sklearn.utils import check_array
 from .._fitting import MAX_FLAT_VALUES
 from ._calendar import Calendar, carry
 from ._columns import numbers_of
+from ._rows import spans
 from ._wall_windows import WallLayout
 
 BLOCK_VALUES = 1 << 17
 """Windows are worked on in blocks of about this many values, which fit a processor's cache."""
+
+RUN = "skts.run"
+"""The name of an index level whose series are the runs of steps that forecasts start from."""
 
 Leads = dict[int, tuple[int | None, int]]
 """From a twin's channel to the channel that it leads (None if that was dropped) and its lead."""
@@ -135,6 +139,14 @@ class Windows:
     def observations(self) -> np.ndarray:
         """Each observation once, as `(observations, channels)`, however the windows overlap."""
         return self.values[self.ends] if self.stamps else self.values
+
+    def observation_weights(self, weights: np.ndarray) -> np.ndarray:
+        """From a weight for each row, one for each of `observations`."""
+        if self.stamps:
+            return weights
+        depths = np.minimum(self.depths, self.size)
+        places = spans(self.ends + 1 - depths, depths)
+        return np.bincount(places, np.repeat(weights, depths), len(self.values))
 
     def resized(self, size: int) -> Windows:
         """The same rows, cropped or padded at their start to `size` steps."""

@@ -13,8 +13,11 @@ from sklearn.utils import get_tags
 from .._fitting import require
 from .._saving import Saved
 from ..data._calendar import Calendar
+from ..data._rows import panel_index
+from ..data._windows import RUN
 from ..encoding._reading import ReadsWindows
-from ..preprocessing import Windower
+from ..preprocessing import CalendarFeatures, Windower
+from ..preprocessing._base import Transformer
 
 
 class ColumnwiseRegressor(Saved, RegressorMixin, BaseEstimator, saved_as="columnwise"):
@@ -49,7 +52,8 @@ def _fit_observed(regressor: Any, X: Any, y: Any) -> Any:
         raise
 
 
-def _is_multi_output(estimator: Any) -> bool:
+def is_multi_output(estimator: Any) -> bool:
+    """Whether a regressor, or the one that a search tunes, takes several columns of `y`."""
     inner = getattr(estimator, "estimator", None) if hasattr(estimator, "refit") else None
     return bool(get_tags(estimator if inner is None else inner).target_tags.multi_output)
 
@@ -66,10 +70,21 @@ def _steps(estimator: Any) -> list:
     return [step for _, part in estimator.steps for step in _steps(part)]
 
 
+def _parts(estimator: Any) -> list:
+    """The parameters anywhere within `estimator`, among which are its nested steps."""
+    return (
+        list(_chosen(estimator).get_params().values()) if hasattr(estimator, "get_params") else []
+    )
+
+
+def rows_looked_back(estimator: Any) -> int:
+    """How many rows before a window skts's transformers within `estimator` may read."""
+    return sum(part._looks_back for part in _parts(estimator) if isinstance(part, Transformer))
+
+
 def find_windowers(estimator: Any) -> list[Windower]:
     """The Windowers anywhere within `estimator`. There must be one."""
-    parts = _chosen(estimator).get_params().values() if hasattr(estimator, "get_params") else ()
-    found = [part for part in parts if isinstance(part, Windower)]
+    found = [part for part in _parts(estimator) if isinstance(part, Windower)]
     require(found, "estimator", "None or a pipeline with a Windower", estimator)
     return found
 
@@ -86,7 +101,7 @@ def fit_pipeline(estimator: Any, X: pd.DataFrame, y: Any) -> Any:
     if isinstance(estimator, ColumnwiseRegressor):  # From a clone of a pipeline fitted here.
         return estimator.fit(X, y)
     if y.ndim == 2 and (
-        not _is_multi_output(estimator) or 2 * _complete(y).sum() < y.notna().sum().min()
+        not is_multi_output(estimator) or 2 * _complete(y).sum() < y.notna().sum().min()
     ):
         return ColumnwiseRegressor(estimator).fit(X, y)
     return _fit_observed(estimator, X, y)
@@ -120,15 +135,17 @@ def predict_last(
     The second array is like the first, with a last axis for the quantiles at `levels`.
     """
     *transformers, last = _steps(_chosen(estimator))
-    rows: Any = slice(None)
-    if not any(isinstance(step, Windower) for step in transformers):
-        # The Windower is out of reach, so each run poses as a series that it has not seen.
-        runs = np.repeat(np.arange(len(lengths)) + np.iinfo(np.int64).min // 2, lengths)
-        X = X.set_axis(pd.MultiIndex.from_arrays([runs, X.index.get_level_values(-1)]))
-        rows = np.cumsum(lengths) - 1
+    in_reach = any(isinstance(step, Windower) for step in transformers)
+    rows: Any = slice(None) if in_reach else np.cumsum(lengths) - 1
+    if not in_reach or any(map(_hides_a_reader_of_rows, transformers)):
+        X = _as_unseen_series(X, lengths)
     for step in transformers:
-        is_windower = isinstance(step, Windower)
-        X = step._of_segments(X, lengths, calendar) if is_windower else step.transform(X)
+        if isinstance(step, Windower):
+            X = step._of_segments(X, lengths, calendar)
+        elif isinstance(step, Transformer):
+            X = step._transform_runs(X, lengths)
+        else:
+            X = step.transform(X)
     if not levels:
         point = np.asarray(last.predict(X))[rows]
         return point, np.empty((*point.shape, 0))
@@ -138,3 +155,21 @@ def predict_last(
     else:
         point, quantiles = last.predict(X), last.predict_quantiles(X, levels)
     return np.asarray(point)[rows], np.asarray(quantiles, np.float64)[rows]
+
+
+def _hides_a_reader_of_rows(step: Any) -> bool:
+    """Whether a step, such as a ColumnTransformer, holds one that compares rows with training."""
+    inner = [] if isinstance(step, Transformer) else _parts(step)
+    return any(
+        isinstance(part, CalendarFeatures) or (isinstance(part, Transformer) and part._looks_back)
+        for part in inner
+    )
+
+
+def _as_unseen_series(X: pd.DataFrame, lengths: np.ndarray) -> pd.DataFrame:
+    """For a step that cannot be told of the runs, each poses as a series that it has not seen."""
+    labels = pd.Index(np.arange(len(lengths)) + np.iinfo(np.int64).min // 2, name=RUN)
+    times = X.index.get_level_values(-1)
+    codes, distinct = times.factorize(sort=True)
+    runs = np.repeat(np.arange(len(lengths)), lengths)
+    return X.set_axis(panel_index(labels, runs, distinct.rename(times.name), codes))

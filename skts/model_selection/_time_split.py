@@ -45,7 +45,8 @@ class SeriesTimeSplit(SeriesSplitter):
     """Test on unseen series at later times; train on the other series before those times.
 
     Use it for series that move together, such as stocks. Training rows whose targets, as told
-    by `y`'s step columns, reach past the first test row are left out.
+    by `y`'s step columns, reach past the first test row are left out. A label that you build
+    yourself tells nothing, so if it looks ahead, set `gap`.
 
     Parameters
     ----------
@@ -54,7 +55,8 @@ class SeriesTimeSplit(SeriesSplitter):
     test_size : float or int
         The last share of the period, or the last number of steps, to test on.
     gap : int
-        Steps left out before the test period.
+        Steps left out before the test period. For a label that looks `k` steps ahead and is not
+        from `make_xy`, use `gap=k - 1`, or the last training labels hold test outcomes.
 
     Examples
     --------
@@ -93,6 +95,7 @@ class RollingOriginSplit(Splitter):
 
     Rows with no observed target, and series with no training rows, are not tested. Training
     rows whose targets, as told by `y`'s step columns, reach past the first test row are left out.
+    A label that you build yourself tells nothing, so if it looks ahead, set `gap`.
 
     Parameters
     ----------
@@ -100,7 +103,8 @@ class RollingOriginSplit(Splitter):
     horizon : int
         The number of steps tested in each split.
     gap : int
-        Steps left out between the origin and the test rows.
+        Steps left out between the origin and the test rows. For a label that looks `k` steps ahead
+        and is not from `make_xy`, use `gap=k - 1`, or the last training labels hold test outcomes.
     align : {"time", "end"}
         Cut all series at common dates, or count back from each series' own end.
     step : int, optional
@@ -115,6 +119,11 @@ class RollingOriginSplit(Splitter):
     ...     print(train, test)
     [0 1 2] [3 4]
     [0 1 2 3 4] [5 6]
+
+    A label that looks three steps ahead is known, at row 5, only for the rows up to 2.
+
+    >>> print(*next(skts.RollingOriginSplit(1, horizon=2, gap=2).split(skts.to_panel(range(7)))))
+    [0 1 2] [5 6]
     """
 
     def __init__(

@@ -20,8 +20,8 @@ from ..data._windows import Windows, is_sequence_list
 class Transformer(Saved, TransformerMixin, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """A transformer that passes NaN through, and that `set_output` cannot make lose an index."""
 
-    _looks_back = False
-    """Whether a row's output depends on earlier rows, of which a forecast must then keep more."""
+    _looks_back = 0
+    """How many earlier rows a row's output depends on, which a forecast must then keep too."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs | {"auto_wrap_output_keys": None})
@@ -35,6 +35,13 @@ class Transformer(Saved, TransformerMixin, auto_wrap_output_keys=None):  # type:
             self._check_output(transform)
             self._sklearn_output_config = {"transform": transform}
         return self
+
+    def _transform_runs(self, X: Any, lengths: np.ndarray) -> Any:
+        """Transform the runs of consecutive steps that make up `X`, each as if it were alone.
+
+        A forecast starts from such runs. They may overlap, and need nothing that `fit` kept.
+        """
+        return self.transform(X)
 
     def _check_output(self, kind: str | None = None) -> str:
         """The kind of output asked of this step, or else of scikit-learn, if it can be given."""

@@ -18,6 +18,7 @@ from ..data._holidays import HOLIDAY_FLAGS, holiday_flags
 from ..data._rows import index_of, rows_of
 from ..data._windows import Windows
 from ._base import Transformer
+from ._overlap import TrainedDates
 
 # How far through its cycle a time is.
 _CYCLES: dict[str, Callable[[Any], Any]] = {
@@ -36,6 +37,9 @@ _LONGEST_DAY = 1.5
 
 class CalendarFeatures(Transformer, BaseEstimator):
     """Add the sine and cosine of calendar cycles as channels, in the time zone of `fit`.
+
+    These channels let a model look up what other series did on a date. So `transform` refuses the
+    test rows of a panel that was split by position, as by `cv=5` or `TimeSeriesSplit`.
 
     Parameters
     ----------
@@ -61,6 +65,8 @@ class CalendarFeatures(Transformer, BaseEstimator):
     >>> list(skts.CalendarFeatures().fit_transform(panel))
     ['load', 'hour_sin', 'hour_cos']
     """
+
+    _trained: TrainedDates | None = None  # Format 1 did not save it.
 
     def __init__(self, features: Any = "auto", *, holidays: str | None = None):
         self.features = features
@@ -92,11 +98,21 @@ class CalendarFeatures(Transformer, BaseEstimator):
         taken = [name for name in self._added() if name in names]
         if taken:
             raise ValueError(f"X already has the columns {taken}.")
+        self._trained = None if rows.labels is None else TrainedDates.of(rows, times, y)
         return self
 
     def transform(self, X: Any) -> Any:
         """Append the calendar channels."""
         check_is_fitted(self)
+        index = index_of(X)
+        if self._trained and index.nlevels > 1:
+            self._trained.check(index, _datetimes(index.levels[-1]))
+        return self._append(X)
+
+    def _transform_runs(self, X: Any, lengths: np.ndarray) -> Any:
+        return self._append(X)  # A forecast starts from rows that it is meant to know.
+
+    def _append(self, X: Any) -> Any:
         index, names = index_of(X), _names(X)
         self._check_columns(names, len(names))
         if isinstance(X, Windows):
