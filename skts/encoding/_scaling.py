@@ -13,6 +13,7 @@ from .._saving import Saved
 from ..data._columns import moments
 from ..data._windows import Windows, fill_gaps
 from ..stats._outliers import find_fences, tame, without_wild
+from ._derived import Derived, find_derived
 from ._formula import Formula
 from ._link import Link
 
@@ -45,6 +46,8 @@ class InputScaler(Saved, saved_as="input scaler"):
     observation stay NaN for the network to mask; otherwise they take the first value.
     If a standardised channel had wild values in training, they set no scale, and all values
     outside its `fences` are drawn in.
+    A `derived` channel, such as a moving average, takes the level and spread of its target's
+    window, or those of its own window if it is no longer in the target's units.
     """
 
     mean: np.ndarray
@@ -54,22 +57,36 @@ class InputScaler(Saved, saved_as="input scaler"):
     on_mean: bool = False
     by_steps: bool = False
     fences: np.ndarray | None = None
+    derived: tuple[Derived, ...] = ()
 
     @classmethod
     def fit(
-        cls, windows: Windows, normalize: Any, relative: Any, padded: bool, **options: Any
+        cls,
+        windows: Windows,
+        normalize: Any,
+        relative: Any,
+        padded: bool,
+        weights: np.ndarray | None = None,
+        **options: Any,
     ) -> InputScaler:
-        """Measure the channels. `relative` selects those that `normalize="window"` applies to."""
+        """Measure the channels. `relative` selects those that `normalize="window"` applies to.
+
+        With `weights`, one for each row, the mean and deviation are weighted.
+        """
         n = windows.shape[2]
         chosen = np.zeros(n, bool)
         chosen[relative] = normalize == "window"
         if not normalize:
             return cls(np.zeros(n), np.ones(n), chosen, padded, **options)
         values = windows.observations()
-        fences = None if chosen.all() else find_fences(values)
+        options["derived"] = derived = find_derived(windows, np.flatnonzero(chosen))
+        by_window = chosen.copy()
+        by_window[[each.channel for each in derived]] = True
+        fences = None if by_window.all() else find_fences(values)
         if fences is not None:
-            fences[:, chosen] = [[-np.inf], [np.inf]]
-        mean, std = moments(without_wild(values, fences))
+            fences[:, by_window] = [[-np.inf], [np.inf]]
+        weights = None if weights is None else windows.observation_weights(weights)
+        mean, std = moments(without_wild(values, fences), weights)
         return cls(mean, np.where(std > 0, std, 1.0), chosen, padded, **options, fences=fences)
 
     def __call__(self, windows: Windows, rows: Any) -> Scaled:
@@ -85,7 +102,7 @@ class InputScaler(Saved, saved_as="input scaler"):
         # Reductions over time are several times faster with time as the last axis.
         work = np.ascontiguousarray(raw.transpose(0, 2, 1))
         last = work[:, :, -1]
-        level = np.where(self.relative & ~np.isnan(last), last, self.mean)
+        level = np.where(self._by_window & ~np.isnan(last), last, self.mean)
         work -= level[:, :, None]
         absent, first = np.zeros(level.shape, int), np.zeros(level.shape)
         if incomplete:  # Only steps before the first observation are still missing.
@@ -99,13 +116,41 @@ class InputScaler(Saved, saved_as="input scaler"):
             drift, own = self._drift_and_spread(work, absent, first)
             own = np.where(own > _ROUNDING * np.abs(level), own, 0.0)
             own = np.where(size - absent >= min(2, size), own, np.nan)
-            spread = np.where(self.relative, own, self.std)
+            spread = np.where(self._by_window, own, self.std)
             if self.on_mean:
                 work -= (drift * self.relative)[:, :, None]
-        work *= 1 / np.where(spread > 0, spread, np.inf)[:, :, None]
+        inverse = 1 / np.where(spread > 0, spread, np.inf)
+        for each in self.derived:
+            if each.target is not None:
+                self._follow_target(each, work, level, inverse, absent == size)
+        work *= inverse[:, :, None]
         if incomplete and self.padded:
             np.copyto(work, np.nan, where=missing)
         return Scaled(np.ascontiguousarray(work.transpose(0, 2, 1), np.float32), level, spread)
+
+    @property
+    def summaries(self) -> list[int]:
+        """The channels scaled with a target, whose newest step sums up the earlier ones."""
+        return [each.channel for each in self.derived if each.target is not None]
+
+    @cached_property
+    def _by_window(self) -> np.ndarray:
+        """Whether each channel is centred on its last value: a relative or a derived one."""
+        by_window = self.relative.copy()
+        by_window[[each.channel for each in self.derived]] = True
+        return by_window
+
+    @staticmethod
+    def _follow_target(
+        each: Derived, work: np.ndarray, level: np.ndarray, inverse: np.ndarray, empty: np.ndarray
+    ) -> None:
+        """Scale a centred channel of `work` in place, so that its `inverse` spread becomes 1."""
+        values = each.in_units_of_target(work[:, each.channel] + level[:, each.channel, None])
+        if each.is_level:
+            values -= level[:, each.target, None]
+        values *= np.where(empty[:, each.channel], 0, inverse[:, each.target])[:, None]
+        # A long average may lie very many of a short window's spreads away.
+        work[:, each.channel], inverse[:, each.channel] = np.arcsinh(values), 1
 
     def _drift_and_spread(self, work: np.ndarray, absent: np.ndarray, first: np.ndarray) -> tuple:
         """Each window's mean and spread, given that `absent` copies of `first` lead it."""
@@ -142,6 +187,7 @@ class TargetScaler(Saved, saved_as="target scaler"):
         inputs: InputScaler,
         normalize: Any,
         robust: bool,
+        weights: np.ndarray | None = None,
     ) -> TargetScaler:
         """Measure the columns of `y`. Only `normalize="window"` uses the links.
 
@@ -150,7 +196,8 @@ class TargetScaler(Saved, saved_as="target scaler"):
         n = y.shape[1]
         self = cls(links if normalize == "window" else [None] * n, np.zeros(n), np.ones(n))
         if normalize and not self.linked.all():
-            self.level, self.scale = moments(without_wild(y, find_fences(y) if robust else None))
+            fences = find_fences(y) if robust else None
+            self.level, self.scale = moments(without_wild(y, fences), weights)
         if self.linked.any():
             most = max(256, _FLAT_SAMPLE_VALUES // (windows.size * windows.shape[2] + n))
             rows = np.random.default_rng(0).choice(len(y), min(len(y), most), replace=False)

@@ -2,7 +2,16 @@
 
 from ._calendar import CalendarFeatures
 from ._log import LogTransformer
+from ._rolling import ChangeFeatures, RollingFeatures
 from ._scalers import MinMaxScaler, StandardScaler
 from ._windower import Windower
 
-__all__ = ["CalendarFeatures", "LogTransformer", "MinMaxScaler", "StandardScaler", "Windower"]
+__all__ = [
+    "CalendarFeatures",
+    "ChangeFeatures",
+    "LogTransformer",
+    "MinMaxScaler",
+    "RollingFeatures",
+    "StandardScaler",
+    "Windower",
+]
