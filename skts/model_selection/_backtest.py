@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -13,11 +15,17 @@ from .._fitting import is_count, require
 from ..data._calendar import carry
 from ..data._columns import numbers_of
 from ..data._rows import Rows, spans
-from ..data._xy import choose_columns
-from ..forecasting import Forecaster
 from ..forecasting._history import History, as_panel
-from ..forecasting._rollout import actual_future
 from ..forecasting._unobserved import never_observed, warn_unobserved
+from ._any_forecaster import (
+    columns_of,
+    project,
+    require_forecaster,
+    rows_as_panel,
+    setting,
+    stated_frequency,
+)
+from ._series_split import Split
 from ._time_split import RollingOriginSplit
 
 Cases = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -25,10 +33,10 @@ Cases = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def backtest(
-    forecaster: Forecaster,
+    forecaster: Any,
     panel: Any,
     cv: Any = 3,
-    refit: bool = True,
+    refit: bool | int = True,
     *,
     dropna: bool = True,
     n_jobs: int | None = None,
@@ -38,18 +46,19 @@ def backtest(
     Parameters
     ----------
     forecaster : Forecaster
-        It is cloned, and not changed.
+        It is cloned, and not changed. Any estimator with its `fit` and `forecast` will do, and is
+        tested on the panel's own series.
     panel : DataFrame
     cv : int or splitter by time
         An int is that many splits of a `RollingOriginSplit` at the forecaster's horizon.
-    refit : bool
-        Fit anew for each split. Otherwise fit once, on the split that ends earliest, and
-        forecast from all origins in one batch, each with its own history.
+    refit : bool or int
+        True fits anew for each split, and `n` for every `n`th. False fits once, on the split that
+        ends earliest. Between fits, each origin is still forecast from its own history.
     dropna : bool
         Leave out forecasts of values that were not observed, and forecasts that are NaN because
         their series had no observed value yet. A warning names such series.
     n_jobs : int, optional
-        The number of splits fitted at once, through joblib.
+        The number of fits run at once, through joblib.
 
     Returns
     -------
@@ -68,40 +77,64 @@ def backtest(
     0       0       4     5     1  value     9.0       5.0
     1       0       5     6     1  value     2.0       9.0
     """
-    require(isinstance(forecaster, Forecaster), "forecaster", "a skts.Forecaster", forecaster)
-    cv = RollingOriginSplit(cv, forecaster.horizon) if is_count(cv) else cv
+    require_forecaster("forecaster", forecaster)
+    is_switch = isinstance(refit, bool | np.bool_)
+    require(is_switch or is_count(refit), "refit", "True, False or an int of at least 1", refit)
     given = as_panel(panel)
-    history = forecaster._history_of(given)
-    panel = carry(history.panel.copy(deep=False), history.calendar, has_gaps=True)
-    targets, _ = choose_columns(panel, forecaster.target, forecaster.known_future)
-    if hasattr(cv, "split"):
-        splits = cv.split(panel, numbers_of(panel[targets]) if dropna else np.zeros(len(panel)))
-    else:
-        places = panel.index.get_indexer(given.index)
-        splits = ((places[train], places[test]) for train, test in cv)
-    splits = ((np.sort(train), np.sort(test)) for train, test in splits)
-
-    if refit:
-        jobs = (
-            delayed(_run)(forecaster, history, train, _cases(history, train, test))
-            for train, test in splits
-        )
-        results = Parallel(n_jobs=n_jobs)(jobs)
-    else:
-        common, fewest, cases = np.arange(len(panel)), len(panel), []
-        for train, test in splits:
-            common, fewest = common[np.isin(common, train, kind="table")], min(fewest, len(train))
-            cases.append(_cases(history, train, test))
-        if len(common) < fewest:
-            raise ValueError("refit=False needs one split whose training rows all the others have.")
-        origins, counts, rows = map(np.concatenate, zip(*cases, strict=True))
-        results = [_run(forecaster, history, common, (origins, counts, rows))]
+    history = History.of(given, stated_frequency(forecaster))
+    targets, _ = columns_of(forecaster, given)
+    horizon = setting(forecaster, "horizon")
+    splits = splits_of(cv, horizon, history, given, targets if dropna else None)
+    # Each batch starts with a split, and takes those that share its fit from the same iterator.
+    batches = (
+        chain([first], islice(splits, int(refit) - 1 if refit else None)) for first in splits
+    )
+    results = Parallel(n_jobs=n_jobs)(
+        delayed(_run)(forecaster, history, *_share_a_fit(history, batch, refit))
+        for batch in batches
+    )
+    require(results, "cv", "at least one split", cv)
     frames, empty = zip(*results, strict=True)
     lacking = np.asarray(never_observed(history, history.rows.lasts, targets).any(axis=1))
     lacking[history.series_of(np.concatenate(empty))] = True
     warn_unobserved(history.rows.names[lacking], "it is not tested until it has one")
     frame = pd.concat(frames, ignore_index=True)
     return frame.dropna(subset=["actual", "forecast"], ignore_index=True) if dropna else frame
+
+
+def splits_of(
+    cv: Any, horizon: int, history: History, given: pd.DataFrame, targets: list | None
+) -> Iterator[Split]:
+    """The splits of the panel as `given`, as sorted rows of its `history`.
+
+    A splitter is shown the `targets`, so that it may leave out the rows that have none.
+    """
+    cv = RollingOriginSplit(cv, horizon) if is_count(cv) else cv
+    usable = (hasattr(cv, "split") or isinstance(cv, Iterable)) and not isinstance(cv, str)
+    require(usable, "cv", "a number of splits, a splitter by time, or a list of splits", cv)
+    panel = carry(history.panel.copy(deep=False), history.calendar, has_gaps=True)
+    if hasattr(cv, "split"):
+        splits = cv.split(panel, numbers_of(panel[targets]) if targets else np.zeros(len(panel)))
+    else:
+        places = panel.index.get_indexer(given.index)
+        splits = ((places[train], places[test]) for train, test in cv)
+    return ((np.sort(train), np.sort(test)) for train, test in splits)
+
+
+def _share_a_fit(
+    history: History, splits: Iterator[Split], refit: Any
+) -> tuple[np.ndarray, list[Cases]]:
+    """The training rows of the split that ends earliest, and the cases of each split."""
+    common, test = next(splits)
+    fewest, cases = len(common), [_cases(history, common, test)]
+    for train, test in splits:
+        common, fewest = common[np.isin(common, train, kind="table")], min(fewest, len(train))
+        cases.append(_cases(history, train, test))
+    if len(common) < fewest:
+        raise ValueError(
+            f"refit={refit} needs one split whose training rows all the others of its fit have."
+        )
+    return common, cases
 
 
 def _cases(history: History, train: np.ndarray, test: np.ndarray) -> Cases:
@@ -122,17 +155,17 @@ def _cases(history: History, train: np.ndarray, test: np.ndarray) -> Cases:
 
 
 def _run(
-    forecaster: Forecaster, history: History, train: Any, cases: Cases
+    forecaster: Any, history: History, train: np.ndarray, cases: list[Cases]
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The forecasts of one fit, and the origins at which a target had not yet been observed."""
-    fitted = clone(forecaster).fit(carry(history.panel.take(train), history.calendar, True))
-    origins, counts, rows = cases
+    fitted = clone(forecaster).fit(rows_as_panel(history, train))
+    origins, counts, rows = map(np.concatenate, zip(*cases, strict=True))
     case = np.repeat(np.arange(len(origins)), counts)
     steps = rows - origins[case]
-    known = actual_future(history, origins, steps.max(), fitted._rollout.known)
-    results, empty = fitted._project(history, origins, int(steps.max()), known)
+    by_split = [own for own, _, _ in cases]
+    results, empty = project(fitted, history, train, by_split, int(steps.max()))
 
-    targets, where = fitted.targets_, history.rows
+    targets, where = columns_of(fitted, history.panel)[0], history.rows
     labels = pd.Index([0]) if where.labels is None else where.labels
     each = {
         "series": labels.to_flat_index().take(where.series[rows]),

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..metrics._align import align
+from ..metrics._pairs import Pairs
 from ._axes import BLUE, INK, add_legend, get_axes, label_axes, time_axis
 
 if TYPE_CHECKING:
@@ -16,14 +17,15 @@ if TYPE_CHECKING:
 
 
 def plot_predictions(
-    y_true: ArrayLike, y_pred: ArrayLike, *, log: bool = False, ax: Axes | None = None
+    y_true: ArrayLike, y_pred: ArrayLike | None = None, *, log: bool = False, ax: Axes | None = None
 ) -> Axes:
     """Plot predicted against actual values, around the line on which they are equal.
 
     Parameters
     ----------
     y_true : array, Series or DataFrame
-        Actual values. NaN is skipped, and all outputs are drawn together.
+        Actual values. NaN is skipped, and all outputs are drawn together. The result of
+        :func:`skts.backtest` may be given instead, without `y_pred`.
     y_pred : array, Series or DataFrame
         Predictions. Two pandas objects are paired by label, and anything else by position.
     log : bool, default=False
@@ -41,7 +43,8 @@ def plot_predictions(
     >>> plot_predictions([2, 30, 400], [3, 28, 390], log=True).get_xscale()
     'log'
     """
-    _, (actual, predicted) = align(y_true, y_pred=y_pred)
+    pairs = Pairs.of(y_true, y_pred)
+    actual, predicted = pairs.actual, pairs.predicted[0]
     points = np.stack([actual, predicted])[:, ~np.isnan(actual)]
     if log and points.min() <= 0:
         raise ValueError(f"log=True needs positive values; got {points.min()}.")

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
-from ..data._columns import matches
+from ..data._columns import find_columns, matches
 from ..data._rows import series_name
+from ..metrics._backtests import is_backtest, quantile_columns
 from ._axes import (
     BLUE,
     INK,
@@ -44,9 +45,11 @@ def plot_forecast(
     forecast : DataFrame or Series
         Indexed by ``(series, time)`` or by time, as :meth:`skts.Forecaster.forecast` returns it.
         Columns such as ``<target>_lo_80`` and ``<target>_hi_80`` are drawn as bands, and so are
-        pairs of quantiles such as ``<target>_q0.1`` and ``<target>_q0.9``.
+        pairs of quantiles such as ``<target>_q0.1`` and ``<target>_q0.9``. The result of
+        :func:`skts.backtest` may be given instead: each origin's forecast is then drawn.
     history : DataFrame or Series, optional
-        The panel before the forecast. All of the series' rows are drawn.
+        The panel before the forecast. All of the series' rows are drawn, up to a backtest's first
+        origin.
     actual : DataFrame or Series, optional
         What then happened.
     series : label, optional
@@ -72,32 +75,73 @@ def plot_forecast(
     >>> plot_forecast(forecast, history).get_ylabel()
     'sales'
     """
-    forecast = _as_frame(forecast, "forecast")
+    forecast, origins = _as_frame(forecast, "forecast"), None
+    if is_backtest(forecast):
+        series, target, rows = _choose_rows(forecast, series, target)
+        # The only series of a plain index is 0, which is no name to show.
+        series = None if forecast["series"].isin([0]).all() else series
+        forecast, origins = _as_forecast(rows, target), rows["origin"]
+        if actual is None:
+            actual = rows["actual"][~rows.index.duplicated()].rename(target)
     if series is None and forecast.index.nlevels > 1:
         series = forecast.index[:1].droplevel(-1)[0]
     if target is None:
         target = next(iter(forecast.columns))
     elif target not in forecast.columns and len(found := matches(target, forecast.columns)) == 1:
         target = found[0]
-    forecast = _rows_of(forecast, series, "forecast")
-    predicted = _column_of(forecast, target, "forecast")
+    if origins is None:
+        forecast = _rows_of(forecast, series, "forecast")
+    _column_of(forecast, target, "forecast")
+    # Forecasts of one step each make a line together, and longer ones a line each.
+    parts = [forecast]
+    if origins is not None and (origins.duplicated().any() or forecast.index.has_duplicates):
+        parts = [part for _, part in forecast.groupby(pd.factorize(origins)[0])]
     known = {
         name: _column_of(_rows_of(_as_frame(data, name), series, name), target, name)
         for name, data in {"history": history, "actual": actual}.items()
         if data is not None
     }
 
+    if origins is not None and "history" in known:
+        known["history"] = known["history"].loc[: origins.min()]
+
     ax = get_axes(ax, (9, 4))
     for name, values in known.items():
         _draw(ax, values, label=name, color=INK if name == "history" else ORANGE, linewidth=1.2)
-    _draw(ax, predicted, label="forecast", color=BLUE, linewidth=2)
-    _draw_bands(ax, forecast, target)
+    for part in parts:
+        labelled = part is parts[0]
+        predicted, label = _column_of(part, target, "forecast"), "forecast" if labelled else None
+        _draw(ax, predicted, label=label, color=BLUE, linewidth=2 if len(parts) == 1 else 1.2)
+        _draw_bands(ax, part, target, labelled)
     time_axis(ax, forecast.index)
     label_axes(ax, forecast.index.name, target)
     if series is not None:
         ax.set_title(series_name(series), **LITERAL)
     add_legend(ax)
     return ax
+
+
+def _choose_rows(
+    backtest: pd.DataFrame, series: Hashable, target: Hashable
+) -> tuple[Hashable, Hashable, pd.DataFrame]:
+    """A series and a target of a backtest, by default its first, and their rows by time."""
+    names = backtest["series"].unique().tolist()
+    series = names[0] if series is None else tuple(series) if isinstance(series, list) else series
+    if series not in names:
+        raise ValueError(
+            f"series must be one of the {len(names)} in the backtest, such as {names[:5]}; "
+            f"got {series!r}."
+        )
+    rows = backtest[backtest["series"].isin([series])]
+    targets = rows["target"].unique().tolist()
+    target = targets[0] if target is None else find_columns([target], targets, "target")[0]
+    return series, target, rows[rows["target"].isin([target])].set_index("time").sort_index()
+
+
+def _as_forecast(rows: pd.DataFrame, target: Hashable) -> pd.DataFrame:
+    """Rows of a backtest, under the names that `Forecaster.forecast` gives its columns."""
+    bounds = {name: f"{target}_{name}" for name in rows.columns if quantile_columns([name])}
+    return rows[["forecast", *bounds]].rename(columns={"forecast": target} | bounds)
 
 
 def _as_frame(data: Panel, name: str) -> pd.DataFrame:
@@ -162,11 +206,12 @@ def _find_bands(columns: pd.Index, target: Hashable) -> dict[float, tuple[str, s
     }
 
 
-def _draw_bands(ax: Axes, forecast: pd.DataFrame, target: Hashable) -> None:
+def _draw_bands(ax: Axes, forecast: pd.DataFrame, target: Hashable, labelled: bool) -> None:
     times = positions(forecast.index)
     for rank, (level, columns) in enumerate(sorted(_find_bands(forecast.columns, target).items())):
         low, high = (_column_of(forecast, column, "forecast") for column in columns)
-        style: dict[str, Any] = {"color": BLUE, "alpha": 0.24 / (rank + 1), "label": f"{level:g}%"}
+        style: dict[str, Any] = {"color": BLUE, "alpha": 0.24 / (rank + 1)}
+        style["label"] = f"{level:g}%" if labelled else None
         if len(times) == 1:
             ax.vlines(times, low, high, linewidth=8, **style)
         else:
