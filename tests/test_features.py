@@ -57,6 +57,8 @@ def test_steps_are_those_of_the_calendar_in_any_order_of_rows(drawn, size):
         assert_allclose(out[f"v_{stat}_{size}"], expected, atol=1e-9)
     changes = skts.ChangeFeatures(size - 1, columns="v").fit_transform(panel).iloc[:, -1]
     assert_allclose(changes, windows[:, -1] - windows[:, 0])
+    in_order = skts.ChangeFeatures(size - 1, columns="v").fit_transform(panel.sort_index())
+    assert_array_equal(in_order.iloc[:, -1], changes.sort_index())
 
 
 @settings(max_examples=25)

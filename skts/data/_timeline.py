@@ -44,7 +44,7 @@ class Timeline:
         overlap = _overlap(windows)
         return cls(order, overlap, overlap)
 
-    @property
+    @cached_property
     def ordered(self) -> bool:
         """Whether the rows are steps of series, as opposed to independent samples."""
         return bool(2 * self.same_series.sum() >= max(len(self.same_series), 1))

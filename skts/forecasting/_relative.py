@@ -95,9 +95,8 @@ class RelativeRegressor(Saved, ReadsWindows, RegressorMixin, BaseEstimator):
         self._kept = np.ones(windows.shape[1:], bool)
         self._kept[:-1, inputs.summaries] = False
 
-        table, targets, weights = self._examples(windows, values, timeline)
-        weights *= given
-        learnable = ~np.isnan(targets) & (weights > 0)[:, None]
+        table, targets, weights = self._examples(windows, values, timeline, given)
+        learnable = ~np.isnan(targets)
         # One model for all columns needs complete rows, and must not lose most rows for that.
         self._together = (
             values.shape[1] > 1
@@ -108,21 +107,27 @@ class RelativeRegressor(Saved, ReadsWindows, RegressorMixin, BaseEstimator):
         if not self._together:
             parts = list(zip(targets.T, learnable.T, strict=True))
         weighted = sample_weight is not None
-        self.estimators_ = [
-            _fit_clone(self.estimator, table[rows], own[rows], weights[rows], weighted)
-            for own, rows in parts
-        ]
+        self.estimators_ = []
+        for own, rows in parts:
+            rows = slice(None) if rows.all() else rows  # This spares a copy of the table.
+            fitted = _fit_clone(self.estimator, table[rows], own[rows], weights[rows], weighted)
+            self.estimators_.append(fitted)
         return self
 
-    def _examples(self, windows: Windows, values: np.ndarray, timeline: Timeline) -> tuple:
-        """The table, the relative targets, and the weight that each row's window earns it."""
-        prepare, rows = self._encoder.batches(windows, values, timeline), np.arange(len(windows))
+    def _examples(
+        self, windows: Windows, values: np.ndarray, timeline: Timeline, given: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The inputs, relative targets and weights of the rows that have anything to teach."""
+        prepare, rows = self._encoder.batches(windows, values, timeline), np.flatnonzero(given)
         table = np.empty((len(rows), self._kept.sum()))
-        targets, weights = np.empty(values.shape), np.empty(len(rows))
-        for block in windows.blocks():
-            x, targets[block], weights[block] = prepare(rows[block])
-            table[block] = x[:, self._kept]
-        return table, targets, weights
+        targets, weights, n = np.empty((len(rows), values.shape[1])), np.empty(len(rows)), 0
+        for block in windows.blocks(len(rows)):
+            x, y, calm = prepare(rows[block])
+            useful = ~np.isnan(y).all(axis=1) & (calm > 0)
+            places = slice(n, n := n + int(useful.sum()))
+            table[places], targets[places] = x[useful][:, self._kept], y[useful]
+            weights[places] = (calm * given[rows[block]])[useful]
+        return table[:n], targets[:n], weights[:n]
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict, in the units and shape of the `y` given to `fit`."""

@@ -95,7 +95,8 @@ class Pairs:
 
 def _factorize_runs(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """`pd.factorize`, which need look up only the first of each run of equal labels."""
-    labels = np.asarray(column.array)
-    starts = np.flatnonzero(np.append(True, labels[1:] != labels[:-1]))
+    labels = column.array
+    differs = pd.array(labels[1:] != labels[:-1], "boolean").to_numpy(bool, na_value=True)
+    starts = np.flatnonzero(np.append(True, differs))
     codes, distinct = pd.factorize(column.iloc[starts], use_na_sentinel=False)
     return np.repeat(codes, np.diff(starts, append=len(labels))), distinct

@@ -118,7 +118,12 @@ def splits_of(
     else:
         places = panel.index.get_indexer(given.index)
         splits = ((places[train], places[test]) for train, test in cv)
-    return ((np.sort(train), np.sort(test)) for train, test in splits)
+    return ((_in_order(train), _in_order(test)) for train, test in splits)
+
+
+def _in_order(rows: Any) -> np.ndarray:
+    rows = np.asarray(rows)
+    return rows if (rows[1:] >= rows[:-1]).all() else np.sort(rows)
 
 
 def _share_a_fit(
@@ -128,7 +133,9 @@ def _share_a_fit(
     common, test = next(splits)
     fewest, cases = len(common), [_cases(history, common, test)]
     for train, test in splits:
-        common, fewest = common[np.isin(common, train, kind="table")], min(fewest, len(train))
+        trained = np.zeros(len(history.panel), bool)
+        trained[train] = True
+        common, fewest = common[trained[common]], min(fewest, len(train))
         cases.append(_cases(history, train, test))
     if len(common) < fewest:
         raise ValueError(

@@ -57,7 +57,13 @@ class LookbackFeatures(Transformer, BaseEstimator):
         if taken := [name for name in self._added() if name in frame.columns]:
             raise ValueError(f"X already has the columns {taken}.")
         self._windower = Windower(self._looks_back + 1)
-        return self._from_windows(frame, self._windower.fit_transform(frame[self.columns_], y))
+        placed = self._windower._fit(frame[self.columns_], y)
+        rows = placed.rows
+        has_gaps = (placed.steps[rows.lasts] - placed.steps[rows.starts] >= rows.lengths).any()
+        if has_gaps or not isinstance(rows.order, slice):
+            return self._from_windows(frame, self._windower._cut(placed, tails=None))
+        # The rows already lie as the Windower would lay them.
+        return self._append(frame, placed.values, rows.spread(rows.starts), slice(None))
 
     def transform(self, X: Any) -> pd.DataFrame:
         """Append the new channels. The last rows of `fit` complete those of later rows."""

@@ -12,6 +12,7 @@ from pandas.api.indexers import BaseIndexer
 from .._fitting import check_choice, check_count, require
 from ..data._columns import as_names
 from ..data._derived import ROLLING, Statistic
+from ..data._rows import spans
 from ._lookback import LookbackFeatures, check_steps
 
 
@@ -136,12 +137,13 @@ class ChangeFeatures(LookbackFeatures):
         return [Statistic(kind, lag) for lag in check_steps("lags", self.lags)]
 
     def _compute(self, values: np.ndarray, firsts: np.ndarray) -> Iterator[np.ndarray]:
-        depths = np.arange(len(values)) - firsts
+        starts = np.flatnonzero(np.append(True, firsts[1:] != firsts[:-1]))
+        lengths = np.diff(starts, append=len(values))
         for kind, lag in self._statistics:
             before = np.roll(values, lag)
-            before[depths < lag] = np.nan
+            before[spans(starts, np.minimum(lengths, lag))] = np.nan
             if kind == "diff":
-                yield values - before
+                yield np.subtract(values, before, out=before)
             else:
                 before[before == 0] = np.nan
                 yield values / before - 1
