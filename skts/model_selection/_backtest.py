@@ -52,7 +52,7 @@ def backtest(
     cv : int or splitter by time
         An int is that many splits of a `RollingOriginSplit` at the forecaster's horizon.
     refit : bool or int
-        True fits anew for each split, and `n` for every `n`th. False fits once, on the split that
+        True fits anew for each split, and 7 for every seventh. False fits once, on the split that
         ends earliest. Between fits, each origin is still forecast from its own history.
     dropna : bool
         Leave out forecasts of values that were not observed, and forecasts that are NaN because
