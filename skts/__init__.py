@@ -6,27 +6,39 @@ from typing import Any
 from . import datasets, estimators, metrics, plotting
 from .anomaly import AnomalyDetector
 from .data import make_xy, to_panel
-from .forecasting import Forecaster, HierarchicalForecaster, NaiveRegressor
+from .forecasting import Forecaster, HierarchicalForecaster, NaiveRegressor, RelativeRegressor
 from .model_selection import (
     RollingOriginSplit,
     SeriesKFold,
     SeriesShuffleSplit,
     SeriesTimeSplit,
     backtest,
+    compare,
     find_learning_rate,
 )
-from .preprocessing import CalendarFeatures, LogTransformer, MinMaxScaler, StandardScaler, Windower
+from .preprocessing import (
+    CalendarFeatures,
+    ChangeFeatures,
+    LogTransformer,
+    MinMaxScaler,
+    RollingFeatures,
+    StandardScaler,
+    Windower,
+)
 
 __version__ = "0.2.0"
 
 __all__ = [
     "AnomalyDetector",
     "CalendarFeatures",
+    "ChangeFeatures",
     "Forecaster",
     "HierarchicalForecaster",
     "LogTransformer",
     "MinMaxScaler",
     "NaiveRegressor",
+    "RelativeRegressor",
+    "RollingFeatures",
     "RollingOriginSplit",
     "SeriesKFold",
     "SeriesShuffleSplit",
@@ -34,6 +46,7 @@ __all__ = [
     "StandardScaler",
     "Windower",
     "backtest",
+    "compare",
     "datasets",
     "find_learning_rate",
     "make_xy",

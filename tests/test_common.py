@@ -48,6 +48,22 @@ class DatedCalendar(skts.CalendarFeatures):
         return super().transform(dated(self, X, reset=False)).to_numpy()
 
 
+class OnDays:
+    def fit_transform(self, X, y=None):
+        return super().fit_transform(dated(self, X, reset=True)).to_numpy()
+
+    def transform(self, X):
+        return super().transform(dated(self, X, reset=False)).to_numpy()
+
+
+class DatedRolling(OnDays, skts.RollingFeatures):
+    pass
+
+
+class DatedChanges(OnDays, skts.ChangeFeatures):
+    pass
+
+
 class DatedForecaster(skts.Forecaster):
     """Takes the columns of X as known in advance, and the rows to predict as the next days."""
 
@@ -71,7 +87,10 @@ CASES = [
     (skts.StandardScaler(), {}),
     (skts.Windower(2, flatten=True, single_series=True), WINDOW_FAILURES),
     (DatedCalendar(), WINDOW_FAILURES),
+    (DatedRolling(2, min_periods=1), WINDOW_FAILURES),
+    (DatedChanges(), WINDOW_FAILURES),
     (skts.NaiveRegressor(), {}),
+    (skts.RelativeRegressor(Ridge()), {}),
     (DatedForecaster(make_pipeline(skts.Windower(1, flatten=True), Ridge())), WINDOW_FAILURES),
 ]
 

@@ -89,10 +89,15 @@ def numbers_of(frame: pd.DataFrame) -> np.ndarray:
     return values
 
 
-def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def moments(values: np.ndarray, weights: Any = None) -> tuple[np.ndarray, np.ndarray]:
     """The mean and standard deviation of each column, ignoring NaN; 0 for an empty one."""
     seen = ~np.isnan(values)
-    count = np.maximum(seen.sum(axis=0), 1)
-    mean = values.sum(axis=0, where=seen) / count
-    std = np.sqrt(np.square(values - mean).sum(axis=0, where=seen) / count)
+
+    def average(terms: np.ndarray) -> np.ndarray:
+        count = seen.sum(axis=0) if weights is None else weights @ seen
+        terms = terms if weights is None else terms * weights[:, None]
+        return terms.sum(axis=0, where=seen) / np.where(count > 0, count, 1)
+
+    mean = average(values)
+    std = np.sqrt(average(np.square(values - mean)))
     return mean, np.where(std > 1e-13 * np.abs(mean), std, 0.0)

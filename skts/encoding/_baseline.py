@@ -115,6 +115,7 @@ class BaselineEncoder(RegressionEncoder, saved_as="baseline encoder"):
         rows = np.random.default_rng(0).choice(len(windows), count, replace=False)
         x, _, spread = inputs.scale(self._gather(windows, rows)[0])
         varies = np.count_nonzero(np.abs(np.diff(x, axis=1)) > 0, axis=(0, 1)) > 0
+        varies[inputs.summaries] = False  # Like static channels, they are read at the last step.
         taken = [*roles.targets, *(twin for twin, _ in roles.future)]
         others = np.setdiff1d(np.arange(x.shape[2]), taken)
         roles.past, roles.static = others[varies[others]].tolist(), others[~varies[others]].tolist()

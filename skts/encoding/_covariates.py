@@ -86,6 +86,7 @@ class Covariates(Saved, saved_as="covariates"):
             if source is not None and horizon <= lead <= windows.size
         ]
         known, leading, leads = np.array(twins, int).reshape(-1, 3).T
+        varies[inputs.summaries] = False  # Like static channels, they are read at the last step.
         used = varies[known]
         others = np.flatnonzero(~inputs.relative)
         others = np.setdiff1d(others, [*known[used], *leading])
@@ -143,7 +144,13 @@ class Covariates(Saved, saved_as="covariates"):
             if len(channels):
                 raw = _filled(self._read(windows, rows, channels))[:, :, -n_steps:]
                 values = self._standard(np.clip(raw, *self.limits[:, channels, None]), channels)
-                parts.append(np.arcsinh(np.nan_to_num(values)).reshape(len(rows), -1))
+                values = np.arcsinh(np.nan_to_num(values))
+                derived = np.isin(channels, [each.channel for each in self.inputs.derived])
+                if derived.any():
+                    scaled = self.inputs(windows.resized(self.size), rows).x
+                    latest = scaled[:, -n_steps:, channels[derived]]
+                    values[:, derived] = np.nan_to_num(latest).transpose(0, 2, 1)
+                parts.append(values.reshape(len(rows), -1))
         return np.hstack(parts)
 
     def indicated(

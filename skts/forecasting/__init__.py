@@ -3,5 +3,6 @@
 from ._forecaster import Forecaster
 from ._hierarchy import HierarchicalForecaster
 from ._naive import NaiveRegressor
+from ._relative import RelativeRegressor
 
-__all__ = ["Forecaster", "HierarchicalForecaster", "NaiveRegressor"]
+__all__ = ["Forecaster", "HierarchicalForecaster", "NaiveRegressor", "RelativeRegressor"]

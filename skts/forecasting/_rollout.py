@@ -18,7 +18,7 @@ from ..data._xy import shift_pair, with_leads
 from ..encoding._clipping import feeding_back
 from ..preprocessing._base import Transformer
 from ._history import History
-from ._pipeline import before_windower, find_windowers, fit_pipeline, predict_last
+from ._pipeline import before_windower, find_windowers, fit_pipeline, predict_last, rows_looked_back
 from ._stale import revive
 from ._weights import row_weights, weigh
 
@@ -56,10 +56,9 @@ class Rollout(Saved, saved_as="rollout"):
         self.estimator = fit_pipeline(self.estimator, X, y)
         self.window = max(int(windower.size) for windower in find_windowers(self.estimator))
         self.context = self.window + history.calendar.repeated_steps
+        self.context += rows_looked_back(self.estimator)
         steps, windower = before_windower(self.estimator)
-        if windower and not all(
-            isinstance(step, Transformer) and not step._looks_back for step in steps
-        ):
+        if windower and not all(isinstance(step, Transformer) for step in steps):
             _require_twins(windower._channels(), roles_of(y))
             self.context = _needed_context(make_pipeline(*steps), X, history.rows, self.context)
         return self

@@ -52,6 +52,12 @@ def plain_models():
         "default": None,
         "naive": naive(5),
         "columnwise": make_pipeline(skts.Windower(2, flatten=True), SVR()),
+        "relative": make_pipeline(
+            skts.RollingFeatures(4),
+            skts.ChangeFeatures(),
+            skts.Windower(3),
+            skts.RelativeRegressor(Ridge()),
+        ),
     }.items():
         yield name, skts.Forecaster(pipe, horizon=2, levels=80, random_state=0).fit(panel), (panel,)
 
