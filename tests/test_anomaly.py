@@ -106,7 +106,9 @@ def test_rows_are_scored_alike_in_any_order_in_turn_and_after_saving(detector, t
 
 
 def test_any_channel_may_be_the_odd_one_and_a_missing_value_is_normal():
-    past, new = (a.assign(other=1000 * b["y"]) for a, b in zip(traffic(), traffic(seed=1), strict=True))
+    past, new = (
+        a.assign(other=1000 * b["y"]) for a, b in zip(traffic(), traffic(seed=1), strict=True)
+    )
     new.iloc[50, 1], new.iloc[80] = 0, np.nan
     detector = skts.AnomalyDetector(linear()).fit(past)
     assert detector.predict(new)[50] == -1

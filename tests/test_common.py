@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import check_array
@@ -81,6 +81,34 @@ class DatedForecaster(skts.Forecaster):
         return super().predict(dated(self, X, reset=False, start=start).fillna(0))
 
 
+class DatedDetector(skts.AnomalyDetector):
+    """Takes each table as a series of its own that starts on the same day."""
+
+    def fit(self, X, y=None):
+        return super().fit(dated(self, X, reset=True))
+
+    def score_samples(self, X):
+        return super().score_samples(dated(self, X, reset=False))
+
+
+class DatedHierarchy(skts.HierarchicalForecaster):
+    """Like DatedForecaster, for a panel with one series and its total."""
+
+    def fit(self, X, y=None):
+        panel, given = pd.concat({"only": dated(self, X, reset=True)}), self.forecaster
+        self.forecaster = clone(given).set_params(known_future=list(panel))
+        try:
+            return super().fit(panel, y)
+        finally:
+            self.forecaster = given
+
+    def predict(self, X):
+        check_is_fitted(self)
+        start = self.forecaster_._history.panel.index[-1][1] + pd.Timedelta(days=1)
+        return super().predict(pd.concat({"only": dated(self, X, False, start).fillna(0)}))
+
+
+LINEAR = make_pipeline(skts.Windower(1, flatten=True), Ridge())
 CASES = [
     (skts.LogTransformer(), {}),
     (skts.MinMaxScaler(), {}),
@@ -91,7 +119,9 @@ CASES = [
     (DatedChanges(), WINDOW_FAILURES),
     (skts.NaiveRegressor(), {}),
     (skts.RelativeRegressor(Ridge()), {}),
-    (DatedForecaster(make_pipeline(skts.Windower(1, flatten=True), Ridge())), WINDOW_FAILURES),
+    (DatedForecaster(LINEAR), WINDOW_FAILURES),
+    (DatedHierarchy(skts.Forecaster(LINEAR)), WINDOW_FAILURES),
+    (DatedDetector(skts.Forecaster(LINEAR), contamination=0.1), WINDOW_FAILURES),
 ]
 
 

@@ -15,7 +15,7 @@ FOURTH_OF_JULY = pd.Timestamp("2023-07-04")
 
 
 def shops(n_shops=4, noise=1.0):
-    """Sales of 100, with 30 more in a promotion, 2 fewer for each dollar and 40 fewer on holidays."""
+    """Sales of 100: 30 more in a promotion, 2 fewer for each dollar, and 40 fewer on holidays."""
     import holidays
 
     rng = np.random.default_rng(0)

@@ -37,7 +37,13 @@ _MOVED_TO_BASE = {
 }
 _NEW_PARAMETERS: dict[str, dict] = {
     "CalendarFeatures": {"holidays": None, "_holidays": None, "_step": None},
-    "Forecaster": {"quantiles": None, "holidays": None},
+    "Forecaster": {
+        "quantiles": None,
+        "holidays": None,
+        "verbose": 0,
+        "_replayed": 0,
+        "_weights": None,
+    },
 }
 _DAY = 86_400_000_000
 _LONGEST_HOLIDAY = 4

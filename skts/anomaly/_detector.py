@@ -166,7 +166,9 @@ class AnomalyDetector(Saved, OutlierMixin, BaseEstimator):
         return max(self.forecaster_._kept, 2 * self._settings.longest_run, self._rarity.n_steps)
 
     def _keep(self, history: History) -> None:
-        self._history = history.tail(self._kept + history.unobserved_ends(self.forecaster_.targets_))
+        self._history = history.tail(
+            self._kept + history.unobserved_ends(self.forecaster_.targets_)
+        )
 
     def _judged(self, later: History) -> tuple[History, Judged]:
         """`later` with its stored past and its cleaned values, and the errors of its rows."""

@@ -129,7 +129,9 @@ class Surprise:
             earlier = np.maximum(rows[:, None] - lags, 0)
             replaced = _differ(self.cleaned[earlier], self.actual[earlier])
             n_replaced = (replaced & (lags < self.history.depth(rows)[:, None])).sum(axis=1)
-            odd = (self._distances(expected, rows) > self.settings.odd) & (n_replaced < most)[:, None]
+            odd = (self._distances(expected, rows) > self.settings.odd) & (n_replaced < most)[
+                :, None
+            ]
             self.cleaned[rows] = np.where(odd, expected.median[rows], self.actual[rows])
             suspect[rows] |= odd.any(axis=1)
             later = np.minimum(rows + 1, len(wanted) - 1)

@@ -11,7 +11,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import RegressorTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._fitting import check_quantiles, require
+from .._fitting import atomic, check_quantiles, require
 from ..data._roles import steps_of
 from ..data._timeline import Timeline
 from ..data._windows import Windows
@@ -24,9 +24,11 @@ from ..metrics import skip_missing
 from ..networks._heads import Head, OwnHead, PointHead
 from ..networks._losses import loss_name
 from ..stats._quantiles import Quantiles
+from ..training import Examples
 from ._bridge import KerasRegressor
 from ._estimator import NeuralEstimator, Task
 from ._parameters import parameters
+from ._planning import make_plan
 
 # These losses grow no faster than the error, so a wild target cannot rule them.
 _LINEAR_LOSSES = ("mean_absolute_error", "huber", "log_cosh")
@@ -60,6 +62,8 @@ target_channel : int, str or list, optional
 
     _spread_by_steps = False
     """Whether a window's spread is measured by its changes, and not by its deviation."""
+    _refresh_share = 0.25
+    """Further training has this share of a fit's updates, and of its learning rate."""
     _encoder_parameters: tuple = ("normalize", "target_channel", "quantiles")
     _encoder: RegressionEncoder
 
@@ -100,6 +104,24 @@ target_channel : int, str or list, optional
             spreads.append(self._encoder.decode_quantiles(*chunk, levels))
         point = self._shaped(points)
         return point, np.concatenate(spreads).reshape(*point.shape, -1)
+
+    @atomic
+    def _refresh(self, X: Any, y: Any, sample_weight: Any) -> None:
+        """Train briefly and gently on recent rows, as `Forecaster.partial_fit` asks."""
+        task = self._set_up(X, y, sample_weight, resume=True)
+        plan = make_plan(self, len(task.rows), stopping=False, one_pass=False)
+        steps = int(np.ceil(self._refresh_share * plan.steps))
+        rate = self._refresh_share * plan.learning_rate
+        if plan.bar:
+            plan.bar.target = steps
+        plan = replace(plan, steps=steps, steps_per_epoch=steps, learning_rate=rate, callbacks=[])
+        with self._network.restored_on_error():
+            self._fit_keras_model(plan, self._examples(task))
+
+    def _examples(self, task: Task) -> Examples:
+        """What one stage of training on all the rows draws from."""
+        draws = task.recency.draw_weights[task.rows] if task.recency else None
+        return Examples(task.prepare, task.rows, draws)
 
     def _shaped(self, parts: list[np.ndarray]) -> np.ndarray:
         y = np.concatenate(parts)

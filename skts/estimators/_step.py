@@ -95,6 +95,7 @@ class StepRegressor(NeuralRegressor):
     """
 
     _settings = StepSettings()
+    _refresh_share = 0.1  # More made its forecasts drift with each day's noise.
     _encoder_parameters = ("normalize", "target_channel", "season", "cycle", "year", "holidays")
 
     units: Any = (128, 64, 64)
@@ -214,6 +215,12 @@ class StepRegressor(NeuralRegressor):
             calibrate=calibrate,
             stages=(_FIRST_STAGE, _SECOND_RATE),
         )
+
+    def _examples(self, task: Task) -> Examples:
+        if not (task.recency and self._stepwise):
+            return super()._examples(task)
+        x, y, weights, draws, *_ = self._sample(task, self._stepwise)
+        return Examples(lambda at: (x[at], y[at], weights[at]), np.arange(len(x)), draws, True)
 
     def _sample(self, task: Task, encoder: StepEncoder) -> Sample:
         """Draw windows by their recency, and several examples of one target from each."""

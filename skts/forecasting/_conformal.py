@@ -23,6 +23,7 @@ from ..stats._conformal import (
 from ..stats._copula import ROUGHNESS_STEPS, Copula, roughness_of
 from ..stats._paths import LEVELS, scores_of
 from ._history import History
+from ._pipeline import set_verbose
 from ._rollout import Rollout, actual_future
 from ._stale import latest_values, recent_values
 from ._weights import row_weights
@@ -165,6 +166,7 @@ def calibrate(
             "levels=None and quantiles=None."
         )
     earlier = replace(rollout, estimator=clone(rollout.estimator))
+    set_verbose(earlier.estimator, 0)  # One progress bar has been shown already.
     earlier.fit(history.first(lengths - held), weights)
 
     origins = spans(history.rows.lasts - held, np.minimum(held, each))

@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..data._calendar._zones import DAY, wall_time, zone_name
 from ..data._holidays import holiday_dates, without_holidays_from
 from ._history import History
+from ._pipeline import chosen
 from ._rollout import Rollout
 from ._stale import recent_values
 
@@ -85,7 +86,7 @@ def _usual_values(history: History, names: list, window: int) -> pd.DataFrame:
 
 
 def _holiday_codes(estimator: Any) -> set[str]:
-    params = getattr(estimator, "best_estimator_", estimator).get_params()
+    params = chosen(estimator).get_params()
     named = (value for key, value in params.items() if key.rpartition("__")[2] == "holidays")
     return {value for value in named if isinstance(value, str)}
 

@@ -6,27 +6,27 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._fitting import MAX_FORECAST_VALUES, MAX_STEPS, atomic, check_choice, check_count, require
-from ..data._columns import numbers_of
-from ..data._holidays import holiday_dates
+from .._fitting import MAX_FORECAST_VALUES, MAX_STEPS, atomic, check_choice, check_count
 from ..data._xy import choose_columns
 from ._base import BaseForecaster
-from ._default import default_pipeline, training_rows
+from ._choosing import choose_estimator, read_targets
+from ._default import training_rows
 from ._distribution import Distribution, forecast_frame, name_quantiles
 from ._explanation import explain
 from ._future import Ahead, known_on_the_way, known_values, steps_ahead
 from ._history import History, as_panel
 from ._joining import lead_in, updated
-from ._pipeline import fill_parameter, find_windowers, learns_quantiles
+from ._pipeline import find_windowers, learns_quantiles
+from ._refreshing import can_refresh, refresh, replayed_rows
 from ._rollout import Rollout
 from ._sampling import Sampler, Shocks, fit_copulas, generator, paths_frame
 from ._season import infer_season
 from ._target import join_target
 from ._unobserved import never_observed, require_observed, warn_unobserved
-from ._weights import read_weights
+from ._weights import read_weights, row_weights
 
 # `update` cuts the history back only once it has grown by this factor, since that copies it all.
 _MOST_GROWTH = 1.25
@@ -62,6 +62,8 @@ class Forecaster(BaseForecaster):
         pipeline, or to each step of yours whose `holidays` is None.
     random_state : int, RandomState or None
         Given to each step of the pipeline that has no seed of its own.
+    verbose : int
+        With 1, one progress bar shows the training of the pipeline's network.
 
     Attributes
     ----------
@@ -99,6 +101,7 @@ class Forecaster(BaseForecaster):
         quantiles: Any = None,
         holidays: str | None = None,
         random_state: Any = None,
+        verbose: int = 0,
     ):
         self.estimator = estimator
         self.horizon = horizon
@@ -110,10 +113,22 @@ class Forecaster(BaseForecaster):
         self.quantiles = quantiles
         self.holidays = holidays
         self.random_state = random_state
+        self.verbose = verbose
 
     @atomic
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Train on a panel `X`. `y`, if given, is the target at the same rows."""
+        """Train on a panel.
+
+        Parameters
+        ----------
+        X : panel
+        y : array-like, optional
+            The target at the same rows as `X`, if it is not one of its columns.
+        sample_weight : array-like, optional
+            How much it matters to forecast each row of `X` well. A value of no weight is never a
+            target, but it stays in the windows of later rows.
+        """
+        check_choice("verbose", self.verbose, (0, 1))
         check_count("horizon", self.horizon, most=MAX_STEPS)
         check_choice("strategy", self.strategy, ("direct", "recursive"))
         check_count("season", self.season, also=[None], most=MAX_STEPS)
@@ -123,7 +138,7 @@ class Forecaster(BaseForecaster):
         self.n_features_in_ = 1 if X.ndim == 1 else X.shape[1]
         self.freq_, self.calendar_ = history.calendar.freq, history.calendar.describe()
         reach = self._horizon if self.strategy == "direct" else 1
-        values = self._check_targets(history, reach)
+        values = read_targets(history, self.targets_, reach)
         covariates = [c for c in self._columns if c not in (*self.targets_, *known)]
         self._covariates, self._static = covariates, history.constant_columns(covariates)
         self._require_covariates(history, self._horizon, reach)
@@ -131,7 +146,7 @@ class Forecaster(BaseForecaster):
 
         weights = read_weights(sample_weight, X, history)
         never_negative = np.nanmin(values, axis=0) >= 0
-        training, estimator = self._choose_estimator(history, known, reach)
+        training, estimator = choose_estimator(self, history, known, reach)
         floored = never_negative & (self.estimator is None)
         rollout = Rollout(estimator, self.targets_, known, reach, floored, self.season_)
         self._rollout, self.estimator_ = rollout, rollout.fit(training, weights).estimator
@@ -141,6 +156,7 @@ class Forecaster(BaseForecaster):
                 columns, rollout, training, self._horizon, never_negative, weights
             )
             needed = max(needed, self._distribution.memory)
+        self._replayed, self._weights = replayed_rows(self.estimator_, history, reach), weights
         self._keep(history, needed + self.season_)  # A stale series moves back by up to a season.
         return self
 
@@ -152,9 +168,31 @@ class Forecaster(BaseForecaster):
         """
         check_is_fitted(self)
         history = updated(self._history, as_panel(X, self._columns), self.targets_)
-        needed = self._kept + history.unobserved_ends(self.targets_)
+        needed = self._needed(history)
         grown = len(history.panel) > _MOST_GROWTH * np.minimum(needed, history.rows.lengths).sum()
         self._history = history.tail(needed) if grown else history
+        return self
+
+    @available_if(lambda self: self.estimator is None or can_refresh(self.estimator))
+    @atomic
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Do as `update` does, then train briefly on the latest rows. At first, this is `fit`.
+
+        The pipeline must end in a network, or in a regressor that has `partial_fit`. Its scales and
+        the calibration of its bounds stay those of `fit`. A row that is given no weight takes the
+        latest weight of its series.
+        """
+        if not hasattr(self, "estimator_"):
+            return self.fit(X, y, sample_weight)
+        panel = as_panel(X) if y is None else join_target(as_panel(X), y, self.targets_, ())[0]
+        history = updated(self._history, as_panel(panel, self._columns), self.targets_)
+        if (given := read_weights(sample_weight, X, history)) is not None:
+            self._weights = given if self._weights is None else given.combine_first(self._weights)
+        rollout = self._rollout
+        n_replayed = max(self._replayed, 2 * rollout.reach)
+        row_targets, least = rollout.reach * len(self.targets_), rollout.context + n_replayed
+        refresh(rollout, training_rows(history, row_targets, least), n_replayed, self._weights)
+        self._keep(history, self._kept)
         return self
 
     def forecast(
@@ -306,48 +344,20 @@ class Forecaster(BaseForecaster):
         return self._history_of(panel), targets, known
 
     def _keep(self, history: History, n_rows: int) -> None:
-        """Keep so many rows of each series, before its last observed target."""
+        """Keep the end of `history`, of which a forecast reads `n_rows`."""
         self._kept = n_rows
-        self._history = history.tail(n_rows + history.unobserved_ends(self.targets_))
+        self._history = history.tail(self._needed(history))
+        if self._weights is not None:
+            weights = pd.Series(row_weights(self._weights, history), history.panel.index)
+            self._weights = weights.reindex(self._history.panel.index)
+
+    def _needed(self, history: History) -> np.ndarray:
+        """How many rows to keep of each series, for forecasts and for further training."""
+        return self._kept + self._replayed + history.unobserved_ends(self.targets_)
 
     def _history_of(self, panel: pd.DataFrame) -> History:
         freq = None if self.estimator is None else find_windowers(self.estimator)[0].freq
         return History.of(panel, "infer" if freq is None else freq)
-
-    def _check_targets(self, history: History, reach: int) -> np.ndarray:
-        longest = history.rows.lengths.max()
-        if longest <= reach:
-            raise ValueError(
-                f"Training {reach} steps ahead needs a longer series than that; the longest has "
-                f'{longest} sample(s). Use a shorter horizon, or strategy="recursive".'
-            )
-        values = numbers_of(history.panel[self.targets_])
-        for name, empty in zip(self.targets_, np.isnan(values).all(axis=0), strict=True):
-            require(not empty, "Each target", "observed at least once", name)
-        return values
-
-    def _choose_estimator(self, history: History, known: list, reach: int) -> tuple[History, Any]:
-        """The rows to train on, and an unfitted, seeded pipeline."""
-        if self.holidays is not None:
-            dated = isinstance(history.rows.times, pd.DatetimeIndex | pd.PeriodIndex)
-            require(dated, "With integer steps for time, holidays", "None", self.holidays)
-            holiday_dates(self.holidays, *history.rows.times.year[[-1, -1]])  # Checks the code.
-        if self.estimator is None:
-            least = 4 * self.season_ + 4 * self._horizon
-            history = training_rows(history, reach * len(self.targets_), least)
-            steps = self._horizon, reach, self.season_
-            estimator = default_pipeline(
-                history, self.targets_, known, *steps, holidays=self.holidays
-            )
-        else:
-            estimator = clone(self.estimator)
-            if self.holidays and not fill_parameter(estimator, "holidays", self.holidays):
-                raise ValueError(
-                    f"holidays={self.holidays!r} needs a step that takes holidays, and the "
-                    "pipeline has none. Put skts.CalendarFeatures() before the Windower."
-                )
-        fill_parameter(estimator, "random_state", self.random_state)
-        return history, estimator
 
     def _continued(self, panel: Any) -> History:
         """The history in `panel`, led in by the fitted rows of the series that it continues."""

@@ -19,7 +19,7 @@ from ._forecaster import Forecaster
 from ._future import Ahead, known_on_the_way, steps_ahead
 from ._history import History
 from ._joint import Joint, Outlook
-from ._medians import aims_at_median
+from ._pipeline import aims_at_median
 from ._sampling import generator, paths_frame
 from ._stale import recent_values
 from ._totals import Totals, read_totals
@@ -57,7 +57,8 @@ class HierarchicalForecaster(BaseForecaster):
     --------
     >>> import pandas as pd, skts
     >>> from sklearn.pipeline import make_pipeline
-    >>> table = pd.DataFrame({"shop": [*"aaabbb"], "week": [1, 2, 3] * 2, "sales": [1, 2, 3, 5, 7, 6]})
+    >>> sales = [1, 2, 3, 5, 7, 6]
+    >>> table = pd.DataFrame({"shop": [*"aaabbb"], "week": [1, 2, 3] * 2, "sales": sales})
     >>> naive = skts.Forecaster(make_pipeline(skts.Windower(1), skts.NaiveRegressor()))
     >>> panel = skts.to_panel(table, series="shop", time="week")
     >>> skts.HierarchicalForecaster(naive, totals=[[]]).fit(panel).forecast()
@@ -90,7 +91,7 @@ class HierarchicalForecaster(BaseForecaster):
         self.totals_forecaster_ = None
         if self._reconciles or series._distribution:
             sums = totals.history(history, self.targets_)
-            own.set_params(target=self.targets_, season=series.season_)
+            own.set_params(target=self.targets_, season=series.season_, verbose=0)
             self.totals_forecaster_ = own.fit(carry(sums.panel, sums.calendar, has_gaps=True))
             # The totals' history is summed anew for each forecast, from that of the series.
             self._measured_steps = series.season_ + _MEASURED_CHANGES

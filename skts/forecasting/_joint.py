@@ -18,7 +18,7 @@ _PATHS, _PATH_VALUES = (200, 4000), 10_000_000
 
 
 class Outlook(NamedTuple):
-    """One forecaster's `(series, steps, targets)` means, and its quantile functions if it has any."""
+    """A forecaster's `(series, steps, targets)` means, and its quantile functions if asked for."""
 
     means: np.ndarray
     quantiles: np.ndarray | None

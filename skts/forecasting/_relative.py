@@ -7,9 +7,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.metrics import r2_score
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted
 
 from .._fitting import MAX_FLAT_VALUES, atomic, check_weights, require
 from .._saving import Saved
@@ -20,7 +19,7 @@ from ..encoding._link import find_links
 from ..encoding._reading import ReadsWindows, read_numeric_target
 from ..encoding._scaling import InputScaler, TargetScaler
 from ..metrics import skip_missing
-from ._pipeline import is_multi_output
+from ._pipeline import is_multi_output, weight_parameter
 
 # Rows are predicted in tables of about this many values: few calls, in bounded memory.
 _VALUES_AT_ONCE = 1 << 23
@@ -167,22 +166,10 @@ def _fit_clone(
     """A fitted clone. If it takes no weights, the user must not have `weighted` the rows."""
     if not len(y):
         return None
-    fitted, name = clone(estimator), _weight_parameter(estimator)
+    fitted, name = clone(estimator), weight_parameter(estimator)
     if name:
         return fitted.fit(X, y, **{name: weights})
     require(not weighted, "With sample_weight, estimator", "one that takes it", estimator)
     # What cannot be given less than half its weight is left out.
     kept = weights >= min(0.5, weights.max())
     return fitted.fit(X[kept], y[kept])
-
-
-def _weight_parameter(estimator: Any) -> str | None:
-    """The argument of `fit` that takes weights, in a regressor, a pipeline or a search."""
-    if isinstance(estimator, Pipeline):
-        step, last = estimator.steps[-1]
-        name = _weight_parameter(last)
-        return name and f"{step}__{name}"
-    if has_fit_parameter(estimator, "sample_weight"):
-        return "sample_weight"
-    inner = getattr(estimator, "estimator", None) if hasattr(estimator, "refit") else None
-    return None if inner is None else _weight_parameter(inner)

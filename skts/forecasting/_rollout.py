@@ -49,11 +49,8 @@ class Rollout(Saved, saved_as="rollout"):
 
     def fit(self, history: History, weights: pd.Series | None = None) -> Self:
         """Train on every row of `history` that has a later one."""
-        X, y = shift_pair(history.panel, history.rows, self.targets, self.known, self.reach)
-        if weights is not None:
-            y, _ = weigh(y, row_weights(weights, history), history, self.reach)
-        X, y = (carry(part.copy(deep=False), history.calendar, has_gaps=True) for part in (X, y))
-        self.estimator = fit_pipeline(self.estimator, X, y)
+        X, y, own = self.examples(history, weights)
+        self.estimator = fit_pipeline(self.estimator, X, y, own)
         self.window = max(int(windower.size) for windower in find_windowers(self.estimator))
         self.context = self.window + history.calendar.repeated_steps
         self.context += rows_looked_back(self.estimator)
@@ -62,6 +59,15 @@ class Rollout(Saved, saved_as="rollout"):
             _require_twins(windower._channels(), roles_of(y))
             self.context = _needed_context(make_pipeline(*steps), X, history.rows, self.context)
         return self
+
+    def examples(self, history: History, weights: pd.Series | None) -> tuple[Any, Any, Any]:
+        """`X`, `y` and any weights, for every row of `history`."""
+        X, y = shift_pair(history.panel, history.rows, self.targets, self.known, self.reach)
+        own = None
+        if weights is not None:
+            y, own = weigh(y, row_weights(weights, history), history, self.reach)
+        X, y = (carry(part.copy(deep=False), history.calendar, has_gaps=True) for part in (X, y))
+        return X, y, own
 
     def forecast(
         self,

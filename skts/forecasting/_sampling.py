@@ -46,7 +46,7 @@ class Sampler:
     copulas: list[Copula]
 
     def draw(self, place: int, quantiles: np.ndarray, shocks: Shocks) -> np.ndarray:
-        """`(series, steps, n)` paths of one target, from its `(series, steps, levels)` quantiles."""
+        """`(series, steps, n)` paths of a target, from its `(series, steps, levels)` quantiles."""
         rough = roughness(self.history, self.targets[place], self.history.rows.lasts, self.season)
         paths = np.empty((*quantiles.shape[:2], shocks.shape[0]))
         n_blocks = min(-(-paths.size // BLOCK_VALUES), len(paths))

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from .._fitting import check_weights
-from ..data._rows import index_of, require_same_order
+from ..data._padding import pad
+from ..data._rows import index_of, require_same_order, rows_of
 from ..data._xy import ahead, steps_left
 from ..stats._rowwise import mean_of
 from ._history import History
@@ -20,7 +21,8 @@ def read_weights(sample_weight: Any, X: Any, history: History) -> pd.Series | No
         return None
     require_same_order(X, sample_weight)
     frame = pd.DataFrame({"weight": check_weights(sample_weight, len(X))}, index_of(X))
-    return history.on_same_calendar(frame).panel["weight"]
+    rows = rows_of(frame)
+    return pad(frame, rows, history.calendar, history.calendar.ticks(rows))["weight"]
 
 
 def row_weights(weights: pd.Series, history: History) -> np.ndarray:

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from ..data._columns import find_columns, matches
-from ..data._rows import series_name
 from ..metrics._backtests import is_backtest, quantile_columns
 from ._axes import (
     BLUE,
     INK,
-    LITERAL,
     ORANGE,
     add_legend,
     get_axes,
@@ -22,11 +20,10 @@ from ._axes import (
     positions,
     time_axis,
 )
+from ._series import Panel, as_frame, column_of, draw, entitle, first_series, rows_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-Panel: TypeAlias = pd.DataFrame | pd.Series
 
 
 def plot_forecast(
@@ -75,7 +72,7 @@ def plot_forecast(
     >>> plot_forecast(forecast, history).get_ylabel()
     'sales'
     """
-    forecast, origins = _as_frame(forecast, "forecast"), None
+    forecast, origins = as_frame(forecast, "forecast"), None
     if is_backtest(forecast):
         series, target, rows = _choose_rows(forecast, series, target)
         # The only series of a plain index is 0, which is no name to show.
@@ -83,21 +80,20 @@ def plot_forecast(
         forecast, origins = _as_forecast(rows, target), rows["origin"]
         if actual is None:
             actual = rows["actual"][~rows.index.duplicated()].rename(target)
-    if series is None and forecast.index.nlevels > 1:
-        series = forecast.index[:1].droplevel(-1)[0]
+    series = first_series(forecast) if series is None else series
     if target is None:
         target = next(iter(forecast.columns))
     elif target not in forecast.columns and len(found := matches(target, forecast.columns)) == 1:
         target = found[0]
     if origins is None:
-        forecast = _rows_of(forecast, series, "forecast")
-    _column_of(forecast, target, "forecast")
+        forecast = rows_of(forecast, series, "forecast")
+    column_of(forecast, target, "forecast")
     # Forecasts of one step each make a line together, and longer ones a line each.
     parts = [forecast]
     if origins is not None and (origins.duplicated().any() or forecast.index.has_duplicates):
         parts = [part for _, part in forecast.groupby(pd.factorize(origins)[0])]
     known = {
-        name: _column_of(_rows_of(_as_frame(data, name), series, name), target, name)
+        name: column_of(rows_of(as_frame(data, name), series, name), target, name)
         for name, data in {"history": history, "actual": actual}.items()
         if data is not None
     }
@@ -107,16 +103,15 @@ def plot_forecast(
 
     ax = get_axes(ax, (9, 4))
     for name, values in known.items():
-        _draw(ax, values, label=name, color=INK if name == "history" else ORANGE, linewidth=1.2)
+        draw(ax, values, label=name, color=INK if name == "history" else ORANGE, linewidth=1.2)
     for part in parts:
         labelled = part is parts[0]
-        predicted, label = _column_of(part, target, "forecast"), "forecast" if labelled else None
-        _draw(ax, predicted, label=label, color=BLUE, linewidth=2 if len(parts) == 1 else 1.2)
+        predicted, label = column_of(part, target, "forecast"), "forecast" if labelled else None
+        draw(ax, predicted, label=label, color=BLUE, linewidth=2 if len(parts) == 1 else 1.2)
         _draw_bands(ax, part, target, labelled)
     time_axis(ax, forecast.index)
     label_axes(ax, forecast.index.name, target)
-    if series is not None:
-        ax.set_title(series_name(series), **LITERAL)
+    entitle(ax, series)
     add_legend(ax)
     return ax
 
@@ -144,49 +139,6 @@ def _as_forecast(rows: pd.DataFrame, target: Hashable) -> pd.DataFrame:
     return rows[["forecast", *bounds]].rename(columns={"forecast": target} | bounds)
 
 
-def _as_frame(data: Panel, name: str) -> pd.DataFrame:
-    if not isinstance(data, pd.DataFrame | pd.Series):
-        raise TypeError(
-            f"{name} must be a DataFrame or Series indexed by (series, time) or by time; "
-            f"got {type(data).__name__}."
-        )
-    if data.empty:
-        raise ValueError(f"{name} must have rows and columns; got shape {data.shape}.")
-    return data.to_frame(data.name) if isinstance(data, pd.Series) else data
-
-
-def _rows_of(frame: pd.DataFrame, series: Hashable, name: str) -> pd.DataFrame:
-    if frame.index.nlevels > 1:
-        ids = frame.index.droplevel(-1)
-        names, series = ids.unique(), tuple(series) if isinstance(series, list) else series
-        if series is None and len(names) == 1:
-            series = names[0]
-        if series not in names.to_flat_index():
-            raise ValueError(
-                f"series must be one of the {len(names)} in {name}, such as "
-                f"{names[:5].tolist()}; got {series!r}."
-            )
-        frame = frame[ids.isin([series])].droplevel(list(range(ids.nlevels)))
-    return frame.sort_index()
-
-
-def _column_of(frame: pd.DataFrame, target: Hashable, name: str) -> pd.Series:
-    columns = list(frame.columns)
-    if len(columns) == 1 and None in (target, columns[0]):  # a Series without a name
-        return frame.iloc[:, 0].astype(float)
-    if target not in columns:
-        raise ValueError(f"target must be one of {name}'s columns, {columns}; got {target!r}.")
-    return frame[target].astype(float)
-
-
-def _draw(ax: Axes, values: pd.Series, **style: Any) -> None:
-    """Draw a line, with a dot for each value that has no neighbour to be joined to."""
-    alone = values.notna() & values.shift(1).isna() & values.shift(-1).isna()
-    if alone.any():
-        style |= {"marker": "o", "markersize": 2.5 * style["linewidth"], "markevery": list(alone)}
-    ax.plot(positions(values.index), values.to_numpy(), **style)
-
-
 def _find_bands(columns: pd.Index, target: Hashable) -> dict[float, tuple[str, str]]:
     """The two columns of each band, by the percentage that it covers.
 
@@ -209,7 +161,7 @@ def _find_bands(columns: pd.Index, target: Hashable) -> dict[float, tuple[str, s
 def _draw_bands(ax: Axes, forecast: pd.DataFrame, target: Hashable, labelled: bool) -> None:
     times = positions(forecast.index)
     for rank, (level, columns) in enumerate(sorted(_find_bands(forecast.columns, target).items())):
-        low, high = (_column_of(forecast, column, "forecast") for column in columns)
+        low, high = (column_of(forecast, column, "forecast") for column in columns)
         style: dict[str, Any] = {"color": BLUE, "alpha": 0.24 / (rank + 1)}
         style["label"] = f"{level:g}%" if labelled else None
         if len(times) == 1:

@@ -29,7 +29,8 @@ def min_trace(
     -----
     This is the minimum-trace estimate for a diagonal covariance (Wickramasuriya, Athanasopoulos and
     Hyndman, 2019, "Optimal forecast reconciliation for hierarchical and grouped time series through
-    trace minimization"). With the summing matrix A, totals t, series b and their variances V and W::
+    trace minimization"). With the summing matrix A, totals t and series b, whose variances are V
+    and W, it is::
 
         b + W A' (V + A W A')^-1 (t - A b)
 
@@ -37,7 +38,7 @@ def min_trace(
     """
     totals, series = np.split(forecasts, [members.shape[0]])
     of_totals, of_series = np.split(variances, [members.shape[0]])
-    weighted = members * of_series
+    weighted = (members * of_series).tocsr()
     together = weighted.sum(axis=1)
     # Series that are certain cannot be moved, so any variance serves a total of only such series.
     own = np.where(together > 0, np.maximum(of_totals, _LEAST_VARIANCE * together), 1)
@@ -74,7 +75,7 @@ def shared_variances(
     non-negative least squares, to the variances that the totals' own forecasts have.
     """
     of_totals, of_series = np.split(deviations, [members.shape[0]])
-    weighted, counts = members * of_series, np.zeros(members.shape[0])
+    weighted, counts = (members * of_series).tocsr(), np.zeros(members.shape[0])
     independent = weighted @ of_series
     added = []
     for totals in levels:
