@@ -77,6 +77,9 @@ def test_training_rows_are_scored_by_a_model_that_did_not_learn_them():
     assert is_outlier_detector(detector)
     assert flags[500] == -1
     assert np.mean(flags == -1) == pytest.approx(0.05, abs=0.005)
+    assert_allclose(
+        detector.decision_function(past), detector.score_samples(past) - detector.offset_
+    )
     assert 0.05 / 1.5 < np.mean(detector.predict(new) == -1) < 0.05 * 1.5
 
 

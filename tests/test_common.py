@@ -24,6 +24,10 @@ WINDOW_FAILURES = {
     "check_methods_sample_order_invariance": ROWS_MATTER,
     "check_methods_subset_invariance": ROWS_MATTER,
 }
+UNSCORED_FAILURES = dict.fromkeys(
+    ["check_outliers_fit_predict", "check_outliers_train"],
+    "contamination is a share of the rows that have a past, and not of all rows.",
+)
 
 
 def dated(estimator, X, reset, start="2024-01-01"):
@@ -121,7 +125,10 @@ CASES = [
     (skts.RelativeRegressor(Ridge()), {}),
     (DatedForecaster(LINEAR), WINDOW_FAILURES),
     (DatedHierarchy(skts.Forecaster(LINEAR)), WINDOW_FAILURES),
-    (DatedDetector(skts.Forecaster(LINEAR), contamination=0.1), WINDOW_FAILURES),
+    (
+        DatedDetector(skts.Forecaster(LINEAR), contamination=0.1),
+        WINDOW_FAILURES | UNSCORED_FAILURES,
+    ),
 ]
 
 

@@ -11,7 +11,7 @@ import skts
 
 matplotlib.use("Agg")
 ROOT = Path(__file__).parents[1]
-LONG = {"README", "classification", "forecasting", "training"}
+LONG = {"README", "anomalies", "classification", "forecasting", "load", "stock", "training"}
 PAGES = {
     page.stem: blocks
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

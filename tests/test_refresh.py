@@ -61,8 +61,11 @@ def test_a_rows_weight_goes_to_the_example_that_forecasts_it():
 def test_weights_choose_the_series_to_learn_from(model):
     panel = panel_of({"a": autoregression(0.8), "b": autoregression(-0.8)})
     is_a = panel.index.get_level_values("id") == "a"
-    assert response(model.fit(panel, sample_weight=np.where(is_a, 100, 0.1))) > 0.4
-    assert response(model.fit(panel, sample_weight=np.where(is_a, 0.1, 100))) < -0.4
+    for own in is_a, ~is_a:
+        expected = response(model.fit(panel[own]))
+        weighted = response(model.fit(panel, sample_weight=np.where(own, 100, 0.1)))
+        assert weighted == pytest.approx(expected, abs=0.15)
+        assert abs(response(model.fit(panel)) - expected) > 0.25
 
 
 def test_a_regressor_that_takes_no_weights_takes_only_zeros_and_ones():

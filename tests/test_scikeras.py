@@ -206,3 +206,31 @@ def test_a_whole_model_of_the_wrong_shape_is_refused():
         skts.NetworkRegressor(model=whole, model__outputs=2).fit(X, Y)
     with pytest.raises(ValueError, match="binary_crossentropy"):
         skts.NetworkClassifier(model=whole).fit(X, Y > 0)
+
+
+class ScaledLoss(keras.losses.Loss):
+    """Not registered with Keras, and with no get_config."""
+
+    def __init__(self, factor):
+        super().__init__()
+        self.factor = factor
+
+    def call(self, actual, predicted):
+        return self.factor * keras.ops.mean(keras.ops.abs(actual - predicted), axis=-1)
+
+
+class OwnMetric(keras.metrics.MeanSquaredError):
+    pass
+
+
+class OwnOptimizer(keras.optimizers.SGD):
+    pass
+
+
+def test_objects_of_a_users_own_classes_are_cloned_and_saved_without_being_registered():
+    options = {"loss": ScaledLoss(3), "metrics": [OwnMetric()], "optimizer": OwnOptimizer(0.02)}
+    model = clone(skts.DenseRegressor(units=2, max_steps=2, random_state=0, **options)).fit(X, Y)
+    loaded = pickle.loads(pickle.dumps(model))
+    assert (loaded.loss.factor, type(loaded.metrics[0])) == (3, OwnMetric)
+    assert type(loaded.model_.optimizer) is OwnOptimizer
+    assert_allclose(loaded.partial_fit(X, Y).predict(X), model.partial_fit(X, Y).predict(X))

@@ -1,6 +1,8 @@
 """Pipelines among scikit-learn's and joblib's own tools."""
 
+import re
 import time
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -91,8 +93,9 @@ def test_a_dask_cluster_gives_the_serial_results_even_if_it_loses_a_worker(xy, p
     forecaster = skts.Forecaster(pipeline(), horizon=2)
     expected, expected_backtest = scores(xy), skts.backtest(forecaster, prices)
 
-    async def send_with_each_task(data, **options):
-        return data
+    manual = (Path(__file__).parents[1] / "docs" / "saving.md").read_text("utf-8")
+    recipe = {"joblib": joblib}
+    exec(re.search(r"^class OnCluster.*?(?=^```)", manual, re.S | re.M)[0], recipe)
 
     def lose_a_busy_worker():
         for _ in range(2000):
@@ -113,9 +116,9 @@ def test_a_dask_cluster_gives_the_serial_results_even_if_it_loses_a_worker(xy, p
         result = skts.backtest(forecaster, prices, n_jobs=2)
         assert_allclose(result.forecast, expected_backtest.forecast, rtol=1e-6)
         assert_allclose(scores(xy, n_jobs=2), expected, rtol=1e-6)
-        client.scatter = send_with_each_task
         lost = pool.submit(lose_a_busy_worker)
-        assert_allclose(scores(xy, n_jobs=2), expected, rtol=1e-6)
+        with joblib.parallel_config(backend=recipe["OnCluster"](client)):
+            assert_allclose(scores(xy, n_jobs=2), expected, rtol=1e-6)
         assert lost.result() is not None
         assert lost.result() not in client.nthreads()
 

@@ -4,20 +4,9 @@ Subclass `NeuralRegressor` or `NeuralClassifier`, write `_body`, and decorate th
 `parameters`. `check_network` then runs on it the checks that every skts network passes.
 """
 
-from importlib import import_module
+from ._start import start_tensorflow
 
-
-def _require_tensorflow_backend() -> None:
-    advice = "Set KERAS_BACKEND=tensorflow before Keras is imported."
-    try:
-        backend = import_module("keras").backend.backend()
-    except ModuleNotFoundError as error:  # Keras is set to a backend that is not installed.
-        raise ImportError(f"skts needs Keras's TensorFlow backend ({error}). {advice}") from error
-    if backend != "tensorflow":
-        raise ImportError(f"skts needs Keras's TensorFlow backend, not {backend!r}. {advice}")
-
-
-_require_tensorflow_backend()
+start_tensorflow()
 
 from ._checks import check_network  # noqa: E402
 from ._classifier import NeuralClassifier  # noqa: E402

@@ -7,6 +7,7 @@ right here: the list of parameters, the tags, seeding and pickling.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import keras
@@ -17,7 +18,7 @@ from sklearn.utils import Tags
 from .._fitting import require
 from .._saving import Saved
 from ..training._callbacks import copy_callbacks
-from ..training._copying import copy_metrics, copy_optimizer
+from ..training._copying import copy_metrics, copy_optimizer, packed, unpacked
 from ..training._private import decay_exclusions, set_decay_exclusions
 from ._parameters import check_routed, is_routed
 
@@ -50,6 +51,7 @@ class Bridge(Saved, BaseWrapper):
         # Each fit copies these for itself, and Keras's deep copies of them are not faithful.
         copied = keras.optimizers.Optimizer | keras.Model
         kept = {k: v for k, v in self.get_params(deep=False).items() if isinstance(v, copied)}
+        kept |= {name: unpacked(packed(vars(self)[name])) for name in ("loss", "metrics")}
         made = BaseEstimator.__sklearn_clone__(self._with(**dict.fromkeys(kept)))
         vars(made).update(kept)
         return made
@@ -64,13 +66,13 @@ class Bridge(Saved, BaseWrapper):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
+        state = _converted(super().__getstate__(), packed)
         if pattern := decay_exclusions(self.optimizer)[1]:  # Keras's pickle would lose it.
             state["_names_without_decay"] = pattern
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__(_converted(state, unpacked))
         set_decay_exclusions(self.optimizer, None, self.__dict__.pop("_names_without_decay", None))
 
     def _with(self, *dropped: str, **changes: Any) -> Self:
@@ -133,6 +135,16 @@ class Bridge(Saved, BaseWrapper):
         except TypeError as error:
             raise ValueError(f"callbacks={given!r}: {error}") from error
         return copy_callbacks(view._fit_callbacks)
+
+
+def _converted(state: dict[str, Any], convert: Callable[[Any], Any]) -> dict[str, Any]:
+    """An estimator's fields, with `convert` applied to the parameters that it compiles with."""
+    changes = {
+        name: convert(state[name]) for name in ("loss", "metrics", "optimizer") if name in state
+    }
+    if "_built_with" in state:
+        changes["_built_with"] = _converted(state["_built_with"], convert)
+    return state | changes
 
 
 def _resolves(get: Any, given: Any, kind: type) -> bool:

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from ..stats._paths import moments, values_at
+from ..stats._paths import interpolation, moments, values_at
 from ..stats._reconciling import shared_variances
 from ._sampling import Shocks
 from ._totals import Totals
 
 # Quantiles are read from this many paths: as many as have that many values, within the limits.
-_PATHS, _PATH_VALUES = (200, 4000), 10_000_000
+_PATHS, _PATH_VALUES = (500, 4000), 2_000_000
 
 
 class Outlook(NamedTuple):
@@ -61,12 +61,18 @@ class Joint:
             np.random.default_rng(0),
         )
         # Every step uses the same draws and their mirror images, so the bounds run smoothly.
-        scores = self.shocks(rng, (n_pairs,)).of(np.arange(n_series))
-        scores = np.hstack([scores, -scores])
+        scores = self.shocks(rng, (n_pairs,)).of(np.arange(n_series)).astype(np.float32)
+        places, shares = interpolation(np.hstack([scores, -scores]))
+        places += self.quantiles.shape[2] * np.arange(n_series, dtype=np.int32)[:, None]
         of_totals = np.empty((len(self.totals), n_steps, len(levels)))
-        for step in range(n_steps):
-            sums = self.totals.members @ values_at(self.quantiles[:, step], scores)
-            of_totals[:, step] = np.quantile(sums, levels, axis=1).T
+        members = self.totals.members.astype(np.float32)
+        for step, table in enumerate(self.quantiles.swapaxes(0, 1)):
+            # Distances from the median are summed, since those lose nothing in float32.
+            median = np.median(table, axis=1, keepdims=True)
+            distances = (table - median).astype(np.float32).ravel()
+            values = np.diff(distances).take(places) * shares + distances.take(places)
+            spread = np.quantile(members @ values, levels, axis=1).T
+            of_totals[:, step] = self.totals.members @ median + spread
         return np.concatenate([of_totals, values_at(self.quantiles, ndtri(levels)[None, None])])
 
 

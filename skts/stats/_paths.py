@@ -24,12 +24,19 @@ def moments(quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean, np.sqrt(np.square(quantiles - mean[..., None]) @ _MASSES)
 
 
+def interpolation(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The tabulated score below each of `scores`, and the share of the way to the next."""
+    first, last, step = map(float, (SCORES[0], SCORES[-1], SCORES[1] - SCORES[0]))
+    places = (np.clip(scores, first, last) - first) / step
+    left = np.minimum(places.astype(np.int32), len(SCORES) - 2)
+    return left, places - left.astype(places.dtype)
+
+
 def values_at(quantiles: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Read `(..., levels)` quantile functions at `(..., draws)` normal scores."""
-    places = (np.clip(scores, SCORES[0], SCORES[-1]) - SCORES[0]) / (SCORES[1] - SCORES[0])
-    left = np.minimum(places.astype(np.intp), len(SCORES) - 2)
+    left, shares = interpolation(scores)
     slopes = np.take_along_axis(np.diff(quantiles), left, axis=-1)
-    return np.take_along_axis(quantiles, left, axis=-1) + (places - left) * slopes
+    return np.take_along_axis(quantiles, left, axis=-1) + shares * slopes
 
 
 def scores_of(quantiles: np.ndarray, actual: np.ndarray) -> np.ndarray:

@@ -9,6 +9,9 @@ import keras
 from ._private import all_layers, compile_arguments, decay_exclusions, set_decay_exclusions
 from ._state import refresh_constants
 
+_PACKED = "class of a Keras object"
+_PACKED_KINDS = keras.losses.Loss, keras.metrics.Metric, keras.optimizers.Optimizer
+
 
 def copy_optimizer(optimizer: keras.optimizers.Optimizer, **changes: Any) -> Any:
     """An unbuilt optimizer with the same settings, but for `changes`."""
@@ -24,6 +27,33 @@ def copy_metrics(metrics: Any) -> Any:
     if isinstance(metrics, keras.metrics.Metric):
         return type(metrics).from_config(metrics.get_config())
     return metrics
+
+
+def packed(value: Any) -> Any:
+    """`value`, with each loss, metric or optimizer of a user's own class as a class and its fields.
+
+    Keras pickles these by name, and can then load them only if the class was registered with it.
+    """
+    if type(value) in (list, tuple):
+        return type(value)(map(packed, value))
+    if type(value).__module__.startswith("keras.") or not isinstance(value, _PACKED_KINDS):
+        return value
+    # A loss holds no variables, so its own fields serve even if it has no get_config.
+    fields = vars(value) if isinstance(value, keras.losses.Loss) else value.get_config()
+    return {_PACKED: type(value), "fields": fields}
+
+
+def unpacked(value: Any) -> Any:
+    """The inverse of `packed`."""
+    if type(value) in (list, tuple):
+        return type(value)(map(unpacked, value))
+    if not (isinstance(value, dict) and _PACKED in value):
+        return value
+    if not issubclass(kind := value[_PACKED], keras.losses.Loss):
+        return kind.from_config(value["fields"])
+    made = object.__new__(kind)
+    vars(made).update(value["fields"])
+    return made
 
 
 def without_shared_layers(model: keras.Model, second: keras.Model) -> keras.Model:
