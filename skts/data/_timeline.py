@@ -64,6 +64,12 @@ class Timeline:
         """For each place in `order`, how many rows of its series follow it."""
         return _left(self.lengths)
 
+    def extremes(self, windows: Windows) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest value of each series, as `(series, channels)`."""
+        values, starts = windows.values[windows.ends[self.order]], np.cumsum(self.lengths)
+        starts -= self.lengths
+        return np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
+
     def per_row(self, per_place: np.ndarray) -> np.ndarray:
         """Values for the places in `order`, rearranged for the rows."""
         out = np.empty_like(per_place)

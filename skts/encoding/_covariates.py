@@ -75,9 +75,7 @@ class Covariates(Saved, saved_as="covariates"):
         size: int,
     ) -> Covariates:
         """Sort the channels by their roles."""
-        values = windows.values[windows.ends[timeline.order]]
-        starts = np.cumsum(timeline.lengths) - timeline.lengths
-        low, high = (extreme.reduceat(values, starts) for extreme in (np.fmin, np.fmax))
+        low, high = timeline.extremes(windows)
         varies = np.asarray((high > low).any(axis=0) | (not timeline.ordered))
         limits = np.stack([np.fmin.reduce(low), np.fmax.reduce(high)])
         twins = [

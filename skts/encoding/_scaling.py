@@ -179,6 +179,11 @@ class TargetScaler(Saved, saved_as="target scaler"):
                 groups[link.formula].append(column)
         return dict(groups)
 
+    def places(self, inputs: InputScaler) -> tuple[np.ndarray, np.ndarray]:
+        """The target and the lead, counted from 0, of each column, if all are linked."""
+        targets = np.searchsorted(np.flatnonzero(inputs.relative), self.channels)
+        return targets, np.array([link.lead - 1 for link in self.links if link])
+
     def convert(self, y: np.ndarray) -> np.ndarray:
         """`y` with its linked columns in their channels' units."""
         out = y.copy() if self._formulas else y

@@ -286,9 +286,7 @@ class StepEncoder(RegressionEncoder, saved_as="step encoder"):
 
     @property
     def _places(self) -> tuple[np.ndarray, np.ndarray]:
-        """The target and the lead, counted from 0, of each column of `y`."""
-        targets = np.searchsorted(np.flatnonzero(self.inputs.relative), self.targets.channels)
-        return targets, np.array([link.lead - 1 for link in self.targets.links if link])
+        return self.targets.places(self.inputs)
 
     def _by_column(self, steps: np.ndarray) -> np.ndarray:
         """From all the steps of each target of each row, in order, to the columns of `y`."""

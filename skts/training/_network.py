@@ -59,12 +59,15 @@ class Network:
         whole = trained is None or trained is model.outputs[0]
         self.trained_model = model if whole else keras.Model(model.input, trained)
         self.initial_rate = float(keras.ops.convert_to_numpy(model.optimizer.learning_rate))
-        self.predictor = Predictor(model, self.mode(FEWEST_XLA_STEPS))
+        self._large = any(hasattr(layer, "holds_large_constants") for layer in model.layers)
+        self.predictor = self._predictor(FEWEST_XLA_STEPS)
 
     def mode(self, steps: int) -> Mode:
         """How to run a model that is trained for this many steps."""
         if self.model.run_eagerly:
             return "eager"
+        if self._large:  # The other modes would copy the constants into their graphs.
+            return "graph"
         return "plain graph" if steps < FEWEST_XLA_STEPS else "xla" if self.use_xla else "graph"
 
     def prepare(self, more_steps: int = 0) -> None:
@@ -77,7 +80,13 @@ class Network:
         if not model.optimizer.built:
             model.optimizer.build(model.trainable_variables)
         steps = int(model.optimizer.iterations.numpy()) + more_steps
-        self.predictor = Predictor(model, self.mode(steps))
+        self.predictor = self._predictor(steps)
+
+    def _predictor(self, steps: int) -> Predictor:
+        """A large network's time goes to its matrix products, so compiling gains it nothing."""
+        if self._large:
+            return Predictor(self.model, "eager", tile_rows=1)
+        return Predictor(self.model, self.mode(steps))
 
     @property
     def takes_fillers(self) -> bool:

@@ -31,8 +31,9 @@ def default_chunk_size(shape: tuple[int, ...]) -> int:
 class Predictor:
     """Runs a model's graph on weights that are passed in, so that any thread may call it."""
 
-    def __init__(self, model: keras.Model, mode: Mode):
+    def __init__(self, model: keras.Model, mode: Mode, tile_rows: int = _TILE_ROWS):
         self._model, self._mode, self._variables = model, mode, forward_variables(model)
+        self._tile_rows = tile_rows
         self._functions: dict[tuple, Compiled] = {}
 
     def bind(self) -> Callable[[np.ndarray, int], np.ndarray]:
@@ -45,7 +46,7 @@ class Predictor:
         for start in range(0, len(x), chunk):
             part = x[start : start + chunk]
             n = len(part)
-            if padding := chunk - n if self._mode == "xla" else -n % _TILE_ROWS:
+            if padding := chunk - n if self._mode == "xla" else -n % self._tile_rows:
                 part = np.concatenate([part, np.zeros((padding, *x.shape[1:]), x.dtype)])
             outputs.append(function([part, *values])[0][:n])
         return np.concatenate(outputs)
@@ -57,7 +58,7 @@ class Predictor:
             with keras.StatelessScope(list(zip(variables, values, strict=True))):
                 return [tf.cast(model(x, training=False), tf.float32)]
 
-        described = forward_key(model)
+        described = self._mode != "eager" and forward_key(model)
         key = described, shape, self._mode
         specs = [tf.TensorSpec(tuple(v.shape), v.value.dtype) for v in variables]
         function = _CACHE.take(key) or Compiled(
