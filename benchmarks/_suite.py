@@ -9,6 +9,7 @@ import json
 import os
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -70,10 +71,12 @@ class Task:
         return {"MASE": np.mean(mase), "SQL": np.mean(sql), "coverage": coverage}
 
 
-def run_skts(task, seed, _):
+def run_skts(task, seed, _, estimator=None, pretrained=False):
     import skts
 
     model = skts.Forecaster(
+        estimator,
+        pretrained=pretrained,
         horizon=task.horizon,
         season=task.season,
         target="y",
@@ -87,6 +90,22 @@ def run_skts(task, seed, _):
             model.fit(past)
         forecast = model.forecast(history=past, future=future.set_index(["series", "time"]))
         yield forecast[[f"y_q{q}" for q in DECILES]].to_numpy()
+
+
+def run_skts_chronos(task, seed, _, max_steps=0):
+    from sklearn.pipeline import make_pipeline
+
+    import skts
+
+    pipeline = make_pipeline(skts.Windower(CONTEXT), skts.ChronosRegressor(max_steps=max_steps))
+    return run_skts(task, seed, None, pipeline)
+
+
+def load_skts_chronos():
+    """Read the weights, which later models share."""
+    import skts
+
+    skts.ChronosRegressor(target_channel=0).fit([[1.0, 2.0]], [3.0])
 
 
 def load_chronos():
@@ -198,6 +217,9 @@ def run_statsforecast(task, seed, _):
 # For each contestant: what to import or load before the clock starts, and its forecasts.
 CONTESTANTS = {
     "skts": (lambda: importlib.import_module("skts").StepRegressor, run_skts),
+    "skts_pretrained": (load_skts_chronos, partial(run_skts, pretrained=True)),
+    "skts_chronos": (load_skts_chronos, run_skts_chronos),
+    "skts_tuned": (load_skts_chronos, partial(run_skts_chronos, max_steps=None)),
     "chronos": (load_chronos, run_chronos),
     "mlforecast": (
         lambda: list(map(importlib.import_module, ["lightgbm", "mlforecast"])),

@@ -12,6 +12,9 @@ Each contestant has a process of its own, on the first core of this one (choose 
 CPU seconds include fitting, and leave out imports and reading files. A peer runs if its interpreter
 is given, and only on the tasks whose forecasts are not yet under --out; delete those to run it
 again. skts runs every time, unless --seeds names no seed. Its scores are medians over the seeds.
+
+--models chooses among skts's own: the default, the default with `pretrained=True`, and
+ChronosRegressor as it comes (skts_chronos) or fine-tuned with `max_steps=None` (skts_tuned).
 """
 
 import json
@@ -24,7 +27,8 @@ import pandas as pd
 from _harness import make_parser, run_isolated, table
 from _suite import CONTESTANTS, Task, run
 
-PEERS = [name for name in CONTESTANTS if name != "skts"]
+OURS = [name for name in CONTESTANTS if name.startswith("skts")]
+PEERS = [name for name in CONTESTANTS if name not in OURS]
 MEASURES = {"MASE": ".3f", "SQL": ".3f", "coverage": ".0%", "cpu_seconds": ".1f"}
 
 
@@ -32,7 +36,7 @@ def collect(args, contestant, python, seed):
     """Run what is needed, and yield the scores of each task that has a forecast."""
     folder = args.out.resolve() / f"{contestant}_{args.split}_{seed}"
     files = {name: folder / f"{name}.npz" for name in args.tasks}
-    if contestant == "skts":
+    if contestant in OURS and not args.resume:
         for path in files.values():
             path.unlink(missing_ok=True)
     missing = {name: str(path) for name, path in files.items() if not path.exists()}
@@ -79,13 +83,15 @@ def main():
         action="store_true",
         help="score the windows before the test, to choose designs",
     )
+    parser.add_argument("--models", nargs="+", choices=OURS, default=OURS[:1], help="default: skts")
+    parser.add_argument("--resume", action="store_true", help="keep skts's forecasts under --out")
     for peer in PEERS:
         parser.add_argument(f"--{peer}", metavar="PYTHON", help="an interpreter that has it")
     args = parser.parse_args()
     args.tasks = args.tasks or list(json.loads((args.data / "tasks.json").read_text()))
     args.split = "holdout" if args.holdout else "test"
 
-    runs = [("skts", sys.executable, seed) for seed in args.seeds]
+    runs = [(name, sys.executable, seed) for name in args.models for seed in args.seeds]
     runs += [(peer, getattr(args, peer), 0) for peer in PEERS]
     scores = pd.DataFrame([row for entry in runs for row in collect(args, *entry)])
     if scores.empty:

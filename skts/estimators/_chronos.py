@@ -33,7 +33,7 @@ _MOST_CHANNELS, _MOST_TOKENS = 512, 70_000
 _MOST_UNITS = 384
 # An update sees about this many tokens, so that it takes about as long on any data.
 _UPDATE_TOKENS = 448
-_DEFAULT_STEPS = 60
+_DEFAULT_STEPS = 80
 
 
 @parameters
@@ -42,12 +42,13 @@ class ChronosRegressor(NeuralRegressor):
 
     Each column of `y` must be the future of a channel of `X`, as `make_xy` gives it. The other
     channels are covariates, with their future if it is known. Static ones are left out. Gaps and
-    short series are taken as they are, and up to the last 8,192 steps of a window are read.
+    short series are taken as they are, and up to the last 8,192 steps of a window are read. It
+    forecasts 1,024 steps at once, and goes further by feeding its medians back.
 
     The network gives 21 quantiles, and `quantiles` only chooses those that `predict_quantiles`
     gives. `loss` is "mae", for `predict` to give the median, or "mse" for the mean.
 
-    With `max_steps=0`, `fit` only finds the roles of the channels. Above 0, or with None for 60
+    With `max_steps=0`, `fit` only finds the roles of the channels. Above 0, or with None for 80
     updates, it also fine-tunes, under the pinball loss and on recent windows above all. It then
     trains an adapter of `units` hidden units beside each kernel of attention and of the output,
     with `dropout` before it. `units="all"` trains every kernel in full.
@@ -59,6 +60,9 @@ class ChronosRegressor(NeuralRegressor):
     ----------
     checkpoint : str or path
         A folder with `config.json` and `model.safetensors`, or a name on the Hugging Face Hub.
+    undo_log : bool
+        Read a target that an earlier step has logged as it was before. Then one pipeline can give
+        a blend both views of it.
     tuning_size : int
         Fine-tuning reads at most this many steps of each window. Its time is in proportion.
     {shared}
@@ -75,10 +79,11 @@ class ChronosRegressor(NeuralRegressor):
     arXiv:2510.15821.
     """
 
-    _encoder_parameters = ("target_channel", "checkpoint", "tuning_size", "loss")
+    _encoder_parameters = ("target_channel", "checkpoint", "undo_log", "tuning_size", "loss")
     _encoder: ChronosEncoder
 
     checkpoint: Any = "amazon/chronos-2"
+    undo_log: bool = False
     tuning_size: int = 512
     max_steps: int | None = 0
     units: Any = 8
@@ -91,6 +96,7 @@ class ChronosRegressor(NeuralRegressor):
         check_count("max_steps", self.max_steps, least=0, also=[None])
         check_count("units", self.units, also=["all"], most=_MOST_UNITS)
         check_count("tuning_size", self.tuning_size)
+        check_choice("undo_log", self.undo_log, (False, True))
         check_choice("normalize", self.normalize, ["window"])
         ok = self._tunes or self.epochs is None
         require(ok, "With max_steps=0, which trains nothing, epochs", "None", self.epochs)
@@ -118,7 +124,7 @@ class ChronosRegressor(NeuralRegressor):
         return _DEFAULT_STEPS
 
     def _default_learning_rate(self) -> float:
-        return 1e-5 if self.units == "all" else 1e-3
+        return 1e-5 if self.units == "all" else 2e-4
 
     def _chunk_size(self, shape: tuple[int, ...]) -> int:
         return self._default_batch_size(shape[0])
@@ -136,14 +142,15 @@ class ChronosRegressor(NeuralRegressor):
             target,
             chronos_weights(self.checkpoint_).layout,
             int(self.tuning_size),
+            undoes_log=bool(self.undo_log),
             gives_mean=loss_name(self.loss) == "mean_squared_error",
         )
         n_channels, n_tokens = len(encoder.sources), encoder.n_tokens(windows.size)
         if n_channels > _MOST_CHANNELS or n_tokens > _MOST_TOKENS:
             raise ValueError(
-                f"Chronos-2 would read {n_channels:,} channels in {n_tokens:,} patches at once, and "
-                f"the limits are {_MOST_CHANNELS} and {_MOST_TOKENS:,}. Use a shorter window or "
-                "horizon, or make each target a series of its own."
+                f"Chronos-2 would read {n_channels:,} channels in {n_tokens:,} patches at once, "
+                f"and the limits are {_MOST_CHANNELS} and {_MOST_TOKENS:,}. Use a shorter window, "
+                "or make each target a series of its own."
             )
         return encoder
 
@@ -155,7 +162,8 @@ class ChronosRegressor(NeuralRegressor):
 
     def _body(self, x: Any) -> Any:
         rank = 0 if not self._adapted else None if self.units == "all" else int(self.units)
-        sizes = self._encoder.n_targets, self._encoder.n_future, rank, float(self.dropout)
+        n_future = self._encoder.n_ahead // self._encoder.layout.patch
+        sizes = self._encoder.n_targets, n_future, rank, float(self.dropout)
         return Chronos(asdict(self.checkpoint_), *sizes, name="chronos")(x)
 
     def _head(self) -> Head:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import os
+from typing import Any
+
 import numpy as np
 from sklearn.compose import ColumnTransformer, make_column_selector, make_column_transformer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from .. import estimators
+from .._fitting import require
 from ..data._columns import numbers_of
 from ..data._rows import Rows
 from ..data._windows import Windows
@@ -15,6 +19,7 @@ from ..encoding._dates import YEAR, days_per_step
 from ..encoding._steps import smoothed_steps
 from ..preprocessing import LogTransformer, Windower
 from ..stats._periods import long_period, longer_cycle
+from ._blend import BlendRegressor
 from ._history import History
 
 # A target with at most this share of zeros may be logged, and one with over the next is sparse.
@@ -32,6 +37,11 @@ _MOST_TARGETS = 30_000_000
 # No series is left out until there are more than the regressor would draw windows from.
 _LEAST_SERIES = 24_000
 _MOST_CATEGORIES = 16
+# Chronos-2 reads this many steps. Four times as many took four times as long, and gained 1%.
+_PRETRAINED_WINDOW = 2048
+# The trained network's prior weight rises between these with the number of series that it can
+# learn from, and is halfway at this many.
+_TRAINED_WEIGHTS, _HALFWAY_SERIES = (0.25, 0.75), 20
 _TEXT = make_column_selector(
     dtype_exclude=["number", "bool", "datetime", "datetimetz", "timedelta"]
 )
@@ -60,8 +70,11 @@ def default_pipeline(
     reach: int,
     season: int,
     holidays: str | None = None,
+    pretrained: Any = False,
 ) -> Pipeline:
     """An unfitted pipeline that predicts `reach` steps, for forecasts of `horizon` steps."""
+    ok = isinstance(pretrained, bool | np.bool_ | str | os.PathLike) and pretrained != ""
+    require(ok, "pretrained", "True, False, or a checkpoint's name or folder", pretrained)
     values, rows = numbers_of(history.panel[targets]), history.rows
     cycle = longer_cycle(_ends(values, rows, _SEASONS_SEARCHED * season), season)
     year, smoothed = _year(history, values, season, cycle), smoothed_steps(horizon, season, cycle)
@@ -81,8 +94,24 @@ def default_pipeline(
     regressor = estimators.StepRegressor(
         season=season, cycle=cycle, year=year, holidays=holidays, loss=loss
     )
+    if pretrained:
+        regressor = _blend(regressor, size, pretrained, bool(logged), len(rows.lengths))
+        size = max(size, _PRETRAINED_WINDOW)
     encode = [_text_encoder()] if _TEXT(history.panel) else []
     return make_pipeline(*encode, *log, Windower(size), regressor)
+
+
+def _blend(trained: Any, size: int, pretrained: Any, logged: bool, n_series: int) -> BlendRegressor:
+    """The `trained` regressor beside Chronos-2, which reads a logged target both ways."""
+    options = {"loss": trained.loss}
+    if isinstance(pretrained, str | os.PathLike):
+        options["checkpoint"] = pretrained
+    views = {"chronos": True, "chronos_log": False} if logged else {"chronos": False}
+    members = [(n, estimators.ChronosRegressor(undo_log=v, **options)) for n, v in views.items()]
+    least, most = _TRAINED_WEIGHTS
+    weight = round(least + (most - least) * n_series / (n_series + _HALFWAY_SERIES), 2)
+    prior = [weight, *[round((1 - weight) / len(members), 3)] * len(members)]
+    return BlendRegressor([("step", trained), *members], prior=prior, sizes={"step": size})
 
 
 def _year(history: History, values: np.ndarray, season: int, cycle: int | None) -> float | None:

@@ -27,8 +27,8 @@ class Chronos(keras.layers.Layer):
     NaN marks what is not known.
 
     The pretrained tensors are constants that all layers share. The layer's own weights are changes
-    to the kernels, which start at zero: none if `rank` is 0, a product of two thin matrices for each
-    kernel of attention, or a whole matrix for every kernel if `rank` is None.
+    to the kernels, which start at zero: none if `rank` is 0, a product of two thin matrices for
+    each kernel of attention and of the output, or a whole matrix for all if `rank` is None.
 
     Notes
     -----

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ..encoding._chronos import ChronosLayout
+from ..encoding._chronos_calls import ChronosLayout
 from ._checkpoint import Checkpoint, Files
 
 _READING = threading.Lock()
