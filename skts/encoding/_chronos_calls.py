@@ -10,7 +10,7 @@ import numpy as np
 from .._saving import Saved
 
 # Matrix products reach their full speed at about this many tokens. More only take more memory.
-_BATCH_TOKENS = 1536
+_BATCH_TOKENS = 1024
 # Each call reads all the weights from memory, which takes as long as this many tokens do.
 _CALL_TOKENS = 40
 

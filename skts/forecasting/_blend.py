@@ -200,7 +200,8 @@ class BlendRegressor(Saved, ReadsWindows, RegressorMixin, BaseEstimator):
             point_and_quantiles(member, self._cropped(name, windows), levels)
             for name, member in members.items()
         ]
-        return tuple(map(np.stack, zip(*results, strict=True)))
+        points, quantiles = zip(*results, strict=True)
+        return np.stack(points), np.stack(quantiles)
 
     def _blended(self, X: Any, levels: tuple) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)

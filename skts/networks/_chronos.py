@@ -9,6 +9,7 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from keras import ops
 
 from ._checkpoint import Checkpoint
 from ._chronos_weights import chronos_weights
@@ -85,7 +86,7 @@ class Chronos(keras.layers.Layer):
         """Tokens stay one matrix throughout, in order of batch, channel and time."""
         layout, dense = self.pretrained.layout, partial(self._dense, training=training)
         tokens, mask = self._embed(x, dense)
-        rotate = self._rotation(tf.shape(mask)[2])
+        rotate = self._rotation(ops.shape(mask)[2])
         for number in range(self.pretrained.n_blocks):
             block, last = f"block{number}", number == self.pretrained.n_blocks - 1
             keys = queries = self._norm(tokens)
@@ -99,8 +100,10 @@ class Chronos(keras.layers.Layer):
                 width = tokens.shape[1]
                 tokens = tf.reshape(tokens, (-1, self.n_channels, self.n_future * width))
                 tokens = tf.reshape(tokens[:, : self.n_targets], (-1, width))
-            hidden = tf.nn.relu(dense(f"{block}/hidden", self._norm(tokens)))
-            tokens += dense(f"{block}/output", hidden)
+            normed = self._norm(tokens)
+            for part in range(self.pretrained.n_parts):
+                hidden = tf.nn.relu(dense(f"{block}/hidden{part}", normed))
+                tokens += dense(f"{block}/output{part}", hidden)
         output = self._residual("output", self._norm(tokens), dense)
         output = tf.transpose(tf.reshape(output, (-1, len(layout.levels), layout.patch)), (0, 2, 1))
         return tf.reshape(output, self.compute_output_shape((-1,)))
@@ -124,7 +127,7 @@ class Chronos(keras.layers.Layer):
     def _embed(self, x: Any, dense: Any) -> tuple[Any, Any]:
         """The tokens, and what to add to the scores of each, as `(batch, channels, tokens)`."""
         layout, separator = self.pretrained.layout, self.pretrained.tensors["separator"]
-        n_steps, n_ahead = tf.shape(x)[2], self.n_future * layout.patch
+        n_steps, n_ahead = ops.shape(x)[2], self.n_future * layout.patch
         times = tf.cast(tf.range(n_ahead - n_steps, n_ahead), x.dtype) / layout.time_scale
         missing = tf.math.is_nan(x)
         parts = times + tf.zeros_like(x), tf.where(missing, 0.0, x), tf.cast(~missing, x.dtype)
@@ -141,7 +144,7 @@ class Chronos(keras.layers.Layer):
         )
 
     def _future(self, tokens: Any, mask: Any) -> Any:
-        by_channel = tf.reshape(tokens, (-1, tf.shape(mask)[2], tokens.shape[1]))
+        by_channel = tf.reshape(tokens, (-1, ops.shape(mask)[2], tokens.shape[1]))
         return tf.reshape(by_channel[:, -self.n_future :], (-1, tokens.shape[1]))
 
     def _rotation(self, n_tokens: Any) -> Any:
@@ -149,11 +152,11 @@ class Chronos(keras.layers.Layer):
         size = self.pretrained.head_size
         rates = self.pretrained.rotary_base ** -(np.arange(0, size, 2) / size)
         angles = tf.range(n_tokens, dtype=tf.float32)[:, None] * np.tile(rates, 2).astype("f4")
-        signs = np.repeat(np.float32([-1, 1]), size // 2)
+        signs = np.repeat(np.array([-1, 1], np.float32), size // 2)
         tables = [tf.reshape(table, (1, -1)) for table in (tf.cos(angles), tf.sin(angles) * signs)]
 
         def rotate(x: Any) -> Any:
-            shape = tf.shape(x)
+            shape = ops.shape(x)
             n_values = shape[2] * size
             swapped = tf.reverse(tf.reshape(x, (-1, 2, size // 2)), [1])
             # TensorFlow broadcasts far faster over two axes than over four.
@@ -169,7 +172,7 @@ class Chronos(keras.layers.Layer):
         self, name: str, queries: Any, keys: Any, mask: Any, rotate: Any, dense: Any
     ) -> Any:
         n_heads, size = self.pretrained.n_heads, self.pretrained.head_size
-        n_series = tf.shape(mask)[0] * self.n_channels
+        n_series = ops.shape(mask)[0] * self.n_channels
         q, k, v = (
             tf.transpose(
                 tf.reshape(dense(f"{name}/{part}", x), (n_series, -1, n_heads, size)), (0, 2, 1, 3)
@@ -184,7 +187,7 @@ class Chronos(keras.layers.Layer):
         if self.n_channels == 1:
             return dense(f"{name}/alone", x)
         n_heads, size = self.pretrained.n_heads, self.pretrained.head_size
-        shape = tf.shape(mask)[0], self.n_channels, -1, size
+        shape = ops.shape(mask)[0], self.n_channels, -1, size
         q, k, v = (
             tf.transpose(tf.reshape(dense(f"{name}/{part}", x), shape), (0, 2, 1, 3))
             for part in "qkv"
@@ -215,7 +218,7 @@ class ChronosHead(Head):
         )
 
     def loss(self, model: keras.Model, y: Any, prediction: Any, weights: Any, n_rows: Any) -> Any:
-        loss = partial(pinball_loss, np.float32(self.levels))
+        loss = partial(pinball_loss, np.array(self.levels, np.float32))
         return weighted_loss(loss, *self.mask(y, prediction), weights, n_rows)
 
     def for_metrics(self, y: Any, prediction: Any) -> tuple[Any, Any]:

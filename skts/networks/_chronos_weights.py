@@ -21,11 +21,13 @@ class ChronosWeights:
     """A checkpoint's sizes, and its `tensors` under short names such as `block3/time/q`.
 
     A kernel is `(inputs, outputs)`, which TensorFlow multiplies by fastest, and has the gains of
-    the norm before it multiplied in.
+    the norm before it multiplied in. A block's hidden layer is cut into `n_parts` square kernels,
+    since without oneDNN a wide one runs at 60% of their speed on a single series.
     """
 
     layout: ChronosLayout
     n_blocks: int
+    n_parts: int
     n_heads: int
     head_size: int
     epsilon: float
@@ -73,10 +75,12 @@ def _read(files: Files) -> ChronosWeights:
             "output": (hidden, n_out, 1),
             "residual": (n_in, n_out, gains),
         }
-        for part, sizes in parts.items():
+        for part, (n_rows, n_columns, factors) in parts.items():
             source = f"{end}_patch_embedding.{part}_layer"
-            kernel(f"{end}/{part}", source, *sizes)
-            tensors[f"{end}/{part}/bias"] = tf.constant(files.tensor(f"{source}.bias", sizes[1:2]))
+            kernel(f"{end}/{part}", source, n_rows, n_columns, factors)
+            tensors[f"{end}/{part}/bias"] = tf.constant(
+                files.tensor(f"{source}.bias", (n_columns,))
+            )
     tensors["separator"] = tf.constant(files.tensor("shared.weight", (2, width))[1])
     for block in range(n_blocks):
         for place, axis in enumerate(("time", "channels")):
@@ -87,9 +91,13 @@ def _read(files: Files) -> ChronosWeights:
         # A lone channel attends only to itself, which leaves one linear map.
         tensors[f"block{block}/channels/alone"] = tf.constant(value @ output)
         source = f"encoder.block.{block}.layer.2."
-        kernel(f"block{block}/hidden", f"{source}mlp.wi", width, hidden, gains_of(source))
-        kernel(f"block{block}/output", f"{source}mlp.wo", hidden, width)
-    return ChronosWeights(layout, n_blocks, n_heads, head_size, *constants, tensors)
+        up = files.tensor(f"{source}mlp.wi.weight", (hidden, width)) * gains_of(source)
+        down = files.tensor(f"{source}mlp.wo.weight", (width, hidden))
+        for number, start in enumerate(range(0, hidden, width)):
+            tensors[f"block{block}/hidden{number}"] = tf.transpose(up[start : start + width])
+            tensors[f"block{block}/output{number}"] = tf.transpose(down[:, start : start + width])
+    sizes = n_blocks, -(-hidden // width), n_heads, head_size
+    return ChronosWeights(layout, *sizes, *constants, tensors)
 
 
 def _layout(config: dict[str, Any]) -> ChronosLayout:
