@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ..data._roles import twins_of
 from ..data._timeline import Timeline
 from ..data._windows import Windows
 from ..stats._quantiles import Quantiles
 from ..stats._rowwise import mean_of
 from ._chronos_calls import ChronosLayout, Forward
+from ._chronos_roles import find_roles
 from ._encoders import Batch, Encoded, RegressionEncoder
 from ._formula import Formula
 from ._steps import RANGE_MULTIPLE
@@ -60,16 +60,10 @@ class ChronosEncoder(RegressionEncoder, saved_as="chronos encoder"):
     ) -> ChronosEncoder:
         """Sort the channels by their roles. `plain` has a link for every column of `y`."""
         y, _, timeline = target
-        targets, twins = np.flatnonzero(plain.inputs.relative), twins_of(windows, y)
-        roles = {int(c): (c, c, 0) for c in (*targets, *_informative(windows, timeline))}
-        for twin, (source, lead) in twins.items():
-            if roles.pop(twin, None):
-                roles.pop(-1 if source is None else source, None)
-                same = source is not None and _in_same_units(windows, source, twin, lead)
-                roles[twin] = source if same else twin, twin, lead
-        sources, leading, leads = np.array(list(roles.values())).T
+        targets = np.flatnonzero(plain.inputs.relative)
+        sources, twins, leads = find_roles(windows, y, timeline, targets)
         tuned_steps = min(tuned_steps, layout.context, windows.size, int(windows.depths.max()))
-        fields = layout, sources, leading, leads, tuned_steps
+        fields = layout, sources, twins, leads, tuned_steps
         quantiles = Quantiles(layout.levels)
         return cls(plain.inputs, plain.targets, *fields, **options, quantiles=quantiles)
 
@@ -202,19 +196,3 @@ class ChronosEncoder(RegressionEncoder, saved_as="chronos encoder"):
     @property
     def _places(self) -> tuple[np.ndarray, np.ndarray]:
         return self.targets.places(self.inputs)
-
-
-def _informative(windows: Windows, timeline: Timeline) -> np.ndarray:
-    """All channels but the static ones, which differ only between series and so scale to zero."""
-    if windows.shape[2] == 1 or not timeline.ordered:
-        return np.arange(windows.shape[2])
-    low, high = timeline.extremes(windows)
-    static = ~(high > low).any(axis=0) & (np.fmax.reduce(high) > np.fmin.reduce(low))
-    return np.flatnonzero(~static)
-
-
-def _in_same_units(windows: Windows, source: int, twin: int, lead: int) -> bool:
-    """Whether no earlier step, such as a scaler, has changed a twin and its source differently."""
-    ends = windows.ends[np.minimum(windows.depths, windows.size) > lead]
-    differences = np.abs(windows.values[ends, source] - windows.values[ends - lead, twin])
-    return not (differences > 0).any()

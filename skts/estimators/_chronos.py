@@ -18,6 +18,7 @@ from ..base._planning import make_plan
 from ..base._regressor import TargetData
 from ..data._windows import Windows
 from ..encoding._chronos import ChronosEncoder
+from ..encoding._chronos_roles import link_every_column
 from ..encoding._encoders import Encoded, RegressionEncoder
 from ..encoding._sampling import by_recency
 from ..networks._checkpoint import find_checkpoint
@@ -130,11 +131,7 @@ class ChronosRegressor(NeuralRegressor):
         return self._default_batch_size(shape[0])
 
     def _make_encoder(self, windows: Windows, target: TargetData) -> RegressionEncoder:
-        if None in self._links:
-            raise ValueError(
-                f"Column {self._links.index(None)} of y is not the future of any channel of X, and "
-                "that is all that Chronos-2 can forecast. Use make_xy, or state target_channel."
-            )
+        self._links = [*link_every_column(self._links, windows, target.y, target.values)]
         self.checkpoint_, self._adapted = find_checkpoint(self.checkpoint), self._tunes
         encoder = ChronosEncoder.fit(
             super()._make_encoder(windows, target),

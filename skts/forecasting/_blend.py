@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.metrics import r2_score
 from sklearn.utils import Bunch, Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from .._fitting import atomic, check_choice, check_quantiles, check_weights, is_count, require
 from .._saving import Saved
@@ -87,7 +87,7 @@ class BlendRegressor(Saved, ReadsWindows, RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Weigh the members on held-out windows, and fit them on all rows.
 
-        `sample_weight` is passed to the members, and weighs the held-out windows too.
+        `sample_weight` is passed to the members that take it, and weighs the held-out windows.
         """
         prior = self._check_parameters()
         windows = self._read(X, reset=True)
@@ -127,10 +127,11 @@ class BlendRegressor(Saved, ReadsWindows, RegressorMixin, BaseEstimator):
         if not hasattr(self, "weights_"):
             return self.fit(X, y, sample_weight)
         windows = self._read(X, reset=False)
-        options = {} if sample_weight is None else {"sample_weight": sample_weight}
         for name, member in self.named_estimators_.items():
             if hasattr(member, "partial_fit"):
-                member.partial_fit(self._cropped(name, windows), y, **options)
+                member.partial_fit(
+                    self._cropped(name, windows), y, **_weighing(member, sample_weight)
+                )
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -186,12 +187,11 @@ class BlendRegressor(Saved, ReadsWindows, RegressorMixin, BaseEstimator):
         return replace(windows, size=min(int(self._sizes.get(name, windows.size)), windows.size))
 
     def _fit_members(self, windows: Windows, y: Any, weights: np.ndarray | None) -> Bunch:
-        options = {} if weights is None else {"sample_weight": weights}
         members = Bunch(**{name: clone(member) for name, member in self.estimators})
         for name, member in members.items():
             if self.verbose and "verbose" in member.get_params():
                 member.set_params(verbose=self.verbose)
-            member.fit(self._cropped(name, windows), y, **options)
+            member.fit(self._cropped(name, windows), y, **_weighing(member, weights))
         return members
 
     def _forecasts(self, members: Bunch, windows: Windows, levels: tuple) -> tuple[Any, Any]:
@@ -211,8 +211,9 @@ class BlendRegressor(Saved, ReadsWindows, RegressorMixin, BaseEstimator):
         for place, (name, member) in enumerate(self.named_estimators_.items()):
             if name in self._sizes and None not in getattr(member, "target_channels_", [None]):
                 informed[place] = _has_values(self._cropped(name, windows), member.target_channels_)
-        weights = self.weights_[:, None, None] * informed
-        weights = np.where(weights.any(axis=0), weights, self.weights_[:, None, None])
+        informed |= ~informed.any(axis=0)
+        # A weight may have been rounded to zero, and yet be that of the only member that knows.
+        weights = np.maximum(self.weights_, 1e-300)[:, None, None] * informed
         weights = (weights / weights.sum(axis=0)).reshape(points.shape)
         return (weights * points).sum(axis=0), (weights[..., None] * quantiles).sum(axis=0)
 
@@ -229,6 +230,11 @@ def point_and_quantiles(regressor: Any, X: Any, levels: tuple) -> tuple[np.ndarr
         return regressor._predict_with_quantiles(X, levels)
     point = np.asarray(regressor.predict(X))
     return point, regressor.predict_quantiles(X, levels) if levels else np.empty((*point.shape, 0))
+
+
+def _weighing(member: Any, weights: Any) -> dict[str, Any]:
+    takes = weights is not None and has_fit_parameter(member, "sample_weight")
+    return {"sample_weight": weights} if takes else {}
 
 
 def _has_values(windows: Windows, channels: list) -> np.ndarray:

@@ -39,8 +39,8 @@ _LEAST_SERIES = 24_000
 _MOST_CATEGORIES = 16
 # Chronos-2 reads this many steps. Four times as many took four times as long, and gained 1%.
 _PRETRAINED_WINDOW = 2048
-# The trained network's prior weight rises between these with the number of series that it can
-# learn from, and is halfway at this many.
+# The trained network's prior weight rises between these with the number of series that are two
+# horizons long, and is halfway at this many.
 _TRAINED_WEIGHTS, _HALFWAY_SERIES = (0.25, 0.75), 20
 _TEXT = make_column_selector(
     dtype_exclude=["number", "bool", "datetime", "datetimetz", "timedelta"]
@@ -95,7 +95,8 @@ def default_pipeline(
         season=season, cycle=cycle, year=year, holidays=holidays, loss=loss
     )
     if pretrained:
-        regressor = _blend(regressor, size, pretrained, bool(logged), len(rows.lengths))
+        n_series = int(np.count_nonzero(rows.lengths >= 2 * reach))
+        regressor = _blend(regressor, size, pretrained, bool(logged), n_series)
         size = max(size, _PRETRAINED_WINDOW)
     encode = [_text_encoder()] if _TEXT(history.panel) else []
     return make_pipeline(*encode, *log, Windower(size), regressor)

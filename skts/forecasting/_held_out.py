@@ -14,6 +14,8 @@ from ..encoding._sampling import by_recency, latest_rows
 
 # The held-out ends cover about this many horizons in all, and at least one of each series.
 _HELD_HORIZONS = 32
+# With fewer values of any column to learn from, a fit says nothing of one on all the rows.
+_LEAST_TAUGHT = 4
 # Of rows that are not steps of series, this share is held out, as for early stopping.
 _HELD_SHARE = 0.2
 # The windows to forecast hold about this many values, or ten seconds' work for Chronos-2, and
@@ -53,7 +55,8 @@ def hold_out(windows: Windows, y: Any, values: np.ndarray, weights: np.ndarray) 
     held = np.flatnonzero(usable & ((margins == 0) | ((margins < 0) & whole)))
     training = np.flatnonzero(margins >= (0 if timeline.ordered else 1))
     hidden = leads > margins[training, None]
-    if not len(held) or not (seen[training] & ~hidden)[usable[training]].any():
+    n_taught = (seen[training] & ~hidden)[usable[training]].sum(axis=0)
+    if not len(held) or (n_taught[seen.any(axis=0)] < _LEAST_TAUGHT).any():
         return None
     n_channels = windows.shape[2] - len(windows.leads)
     window_values = np.minimum(windows.depths[held], windows.size).mean() * n_channels

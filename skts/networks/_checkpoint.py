@@ -6,6 +6,8 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -65,20 +67,30 @@ class Files(NamedTuple):
         digest.update(json.dumps(self.config(), sort_keys=True).encode())
         return digest.hexdigest()
 
-    def tensor(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
-        """One tensor, checked. The file is opened for each, so that it is never all in memory."""
+    def names(self) -> list[str]:
+        """The names of the tensors."""
+        with self._opened("its list of tensors") as file:
+            return list(file.keys())
+
+    @contextmanager
+    def _opened(self, wanted: str) -> Iterator[Any]:
         safetensors, path = _extra("safetensors"), self.folder / _WEIGHTS
         try:
             with safetensors.safe_open(path, "np") as file:
-                tensor = np.asarray(file.get_tensor(name), np.float32)
+                yield file
         except (safetensors.SafetensorError, TypeError) as error:
             raise ValueError(
-                f"The checkpoint's weights are incomplete or damaged: {name!r} cannot be read from "
+                f"The checkpoint's weights are incomplete or damaged: {wanted} cannot be read from "
                 f"{path} ({error}). Fetch that file again."
             ) from error
+
+    def tensor(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
+        """One tensor, checked. The file is opened for each, so that it is never all in memory."""
+        with self._opened(repr(name)) as file:
+            tensor = np.asarray(file.get_tensor(name), np.float32)
         if tensor.shape != shape or not np.isfinite(tensor).all():
             raise ValueError(
-                f"The checkpoint's weights do not fit its configuration: {name!r} in {path} must "
+                f"The weights in {self.folder} do not fit its configuration: {name!r} must "
                 f"be finite numbers of shape {shape}; its shape is {tensor.shape}."
             )
         return tensor

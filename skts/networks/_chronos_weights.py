@@ -55,6 +55,10 @@ def _read(files: Files) -> ChronosWeights:
             f"The checkpoint in {files.folder} is not a Chronos-2 network that skts can run: its "
             f"configuration lacks or differs in {error}."
         ) from error
+    if any(name.startswith(f"encoder.block.{n_blocks}.") for name in files.names()):
+        raise ValueError(
+            f"The weights in {files.folder} do not fit its configuration, of {n_blocks} blocks."
+        )
     tensors, inner = {}, n_heads * head_size
 
     def kernel(name: str, source: str, n_in: int, n_out: int, gains: Any = 1) -> np.ndarray:

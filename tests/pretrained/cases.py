@@ -4,6 +4,7 @@ Run this file where `chronos-forecasting` is installed, to write that one's deci
 """
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -54,6 +55,12 @@ def reference(pipeline, table, horizon, targets, known):
 
 if __name__ == "__main__":
     from chronos import Chronos2Pipeline
+    from tiny import write_checkpoint
 
-    peer = Chronos2Pipeline.from_pretrained("amazon/chronos-2", device_map="cpu")
-    np.savez(STORED, **{name: reference(peer, *case) for name, case in CASES.items()})
+    with TemporaryDirectory() as folder:
+        sources = {"real": "amazon/chronos-2", "tiny": write_checkpoint(Path(folder))}
+        stored = {}
+        for kind, source in sources.items():
+            peer = Chronos2Pipeline.from_pretrained(source, device_map="cpu")
+            stored |= {f"{kind}: {name}": reference(peer, *case) for name, case in CASES.items()}
+    np.savez(STORED, **stored)

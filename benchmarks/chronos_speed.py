@@ -1,6 +1,6 @@
 """ChronosRegressor's speed beside that of chronos-forecasting in PyTorch, and its memory.
 
-    python benchmarks/pretrained.py --chronos chronos/bin/python
+    python benchmarks/chronos_speed.py --chronos chronos/bin/python
 
 Both forecast the deciles of the same random walks, each in a process of its own, with the same
 cores and their default settings. The time is that of `Forecaster.forecast` or `predict_quantiles`,
@@ -79,17 +79,21 @@ def main():
     parser.add_argument("--chronos", metavar="PYTHON", help="an interpreter that has it")
     add_choice(parser, "--parts", ["speed", "memory"])
     args = parser.parse_args()
-    results, sections = Results(args.out, "pretrained"), []
+    results, sections = Results(args.out, "chronos_speed"), []
     if "speed" in args.parts:
         if not args.chronos:
             parser.error("the speed is measured beside the peer: give --chronos")
         for name, python in ("skts", sys.executable), ("PyTorch", args.chronos):
-            results.add({"run": name}, run_isolated(measure, python, peer=name != "skts", cases=CASES))
+            results.add(
+                {"run": name}, run_isolated(measure, python, peer=name != "skts", cases=CASES)
+            )
     if "memory" in args.parts:
         cases = {"seconds": (10_000, 100, 100, 0, 1)}
         results.add({"run": "memory"}, run_isolated(measure, peer=False, cases=cases))
     for ours, peer in zip(results.find(run="skts"), results.find(run="PyTorch"), strict=False):
-        lines = [[c, duration(ours[c]), duration(peer[c]), f"{peer[c] / ours[c]:.1f}"] for c in CASES]
+        lines = [
+            [c, duration(ours[c]), duration(peer[c]), f"{peer[c] / ours[c]:.1f}"] for c in CASES
+        ]
         sections.append(table(["case", "skts", "PyTorch", "times as fast"], lines))
     for row in results.find(run="memory"):
         sections.append(f"10,000 series: {duration(row['seconds'])}, {row['peak_mb']:,.0f} MB")
