@@ -219,7 +219,7 @@ CONTESTANTS = {
     "skts": (lambda: importlib.import_module("skts").StepRegressor, run_skts),
     "skts_pretrained": (load_skts_chronos, partial(run_skts, pretrained=True)),
     "skts_chronos": (load_skts_chronos, run_skts_chronos),
-    "skts_tuned": (load_skts_chronos, partial(run_skts_chronos, max_steps=None)),
+    "skts_tuned": (load_skts_chronos, partial(run_skts_chronos, max_steps=80)),
     "chronos": (load_chronos, run_chronos),
     "mlforecast": (
         lambda: list(map(importlib.import_module, ["lightgbm", "mlforecast"])),

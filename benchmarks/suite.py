@@ -14,7 +14,7 @@ is given, and only on the tasks whose forecasts are not yet under --out; delete 
 again. skts runs every time, unless --seeds names no seed. Its scores are medians over the seeds.
 
 --models chooses among skts's own: the default, the default with `pretrained=True`, and
-ChronosRegressor as it comes (skts_chronos) or fine-tuned with `max_steps=None` (skts_tuned).
+ChronosRegressor as it comes (skts_chronos) or fine-tuned with `max_steps=80` (skts_tuned).
 """
 
 import json

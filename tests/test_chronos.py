@@ -1,9 +1,12 @@
 """ChronosRegressor: what it computes, and its fine-tuning."""
 
 import pickle
+import re
 from contextlib import suppress
+from pathlib import Path
 from unittest import SkipTest
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,6 +63,18 @@ def test_the_real_weights_forecast_a_season_past_their_reach_and_are_saved_by_na
     X, y = table.y.to_numpy()[None, :700], wave[None, 700:]
     regressor = skts.ChronosRegressor(target_channel=0).fit(X, y)
     assert np.abs(regressor.predict(X) - y)[0, 1024:].mean() < 0.15
+
+
+@pytest.mark.pretrained
+def test_the_manuals_page_runs_and_its_forecast_finds_the_promotions(tmp_path, monkeypatch):
+    matplotlib.use("Agg")
+    page = (Path(__file__).parents[1] / "docs" / "pretrained.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("\n".join(re.findall(r"^```py\n(.*?)^```", page, re.S | re.M)), names)
+    for name in "forecast", "blended":
+        errors = (names[name]["sales"] - names["shop"]["sales"][35:]).abs()
+        assert errors.max() < 15  # A promotion adds 30.
 
 
 @pytest.fixture(scope="module")
@@ -209,6 +224,7 @@ def test_tuning_all_weights_can_start_later_and_stop_early(checkpoint):
     ("params", "message"),
     [
         ({"max_steps": -1}, "max_steps must be an int of at least 0"),
+        ({"max_steps": None}, "Unless epochs is given"),
         ({"epochs": 2}, "max_steps=0, which trains nothing"),
         ({"units": 10**6}, "units must be an int from 1 to 384 or 'all'"),
         ({"normalize": None}, "normalize must be"),

@@ -20,7 +20,7 @@ from ..data._windows import Windows
 from ..encoding._chronos import ChronosEncoder
 from ..encoding._chronos_roles import link_every_column
 from ..encoding._encoders import Encoded, RegressionEncoder
-from ..encoding._sampling import by_recency
+from ..encoding._sampling import Split, by_recency
 from ..networks._checkpoint import find_checkpoint
 from ..networks._chronos import Chronos, ChronosHead
 from ..networks._chronos_weights import chronos_weights
@@ -34,7 +34,9 @@ _MOST_CHANNELS, _MOST_TOKENS = 512, 70_000
 _MOST_UNITS = 384
 # An update sees about this many tokens, so that it takes about as long on any data.
 _UPDATE_TOKENS = 448
-_DEFAULT_STEPS = 80
+# Held-out windows are forecast after every round, so there are only as many as in this many
+# batches, but at least the next number.
+_HELD_BATCHES, _LEAST_HELD = 2, 16
 
 
 @parameters
@@ -49,10 +51,10 @@ class ChronosRegressor(NeuralRegressor):
     The network gives 21 quantiles, and `quantiles` only chooses those that `predict_quantiles`
     gives. `loss` is "mae", for `predict` to give the median, or "mse" for the mean.
 
-    With `max_steps=0`, `fit` only finds the roles of the channels. Above 0, or with None for 80
-    updates, it also fine-tunes, under the pinball loss and on recent windows above all. It then
-    trains an adapter of `units` hidden units beside each kernel of attention and of the output,
-    with `dropout` before it. `units="all"` trains every kernel in full.
+    With `max_steps=0`, `fit` only finds the roles of the channels. Above 0, or if it is None and
+    `epochs` is given, it also fine-tunes, under the pinball loss and on recent windows above all.
+    It then trains an adapter of `units` hidden units beside each kernel of attention and of the
+    output, with `dropout` before it. `units="all"` trains every kernel in full.
 
     It needs `pip install "skts[pretrained]"`. The weights of "amazon/chronos-2" are a download of
     478 MB, which Amazon publishes under the Apache License 2.0.
@@ -99,6 +101,8 @@ class ChronosRegressor(NeuralRegressor):
         check_count("tuning_size", self.tuning_size)
         check_choice("undo_log", self.undo_log, (False, True))
         check_choice("normalize", self.normalize, ["window"])
+        ok = self.max_steps is not None or self.epochs is not None
+        require(ok, "Unless epochs is given, max_steps", "0, or a number such as 80", None)
         ok = self._tunes or self.epochs is None
         require(ok, "With max_steps=0, which trains nothing, epochs", "None", self.epochs)
         self._check_quantile_loss()
@@ -120,9 +124,6 @@ class ChronosRegressor(NeuralRegressor):
 
     def _default_batch_size(self, n_rows: int) -> int:
         return max(2, _UPDATE_TOKENS // int(self._encoder.n_tokens(self._encoder.tuned_steps)))
-
-    def _default_steps(self, n_rows: int, batch_size: int) -> int:
-        return _DEFAULT_STEPS
 
     def _default_learning_rate(self) -> float:
         return 1e-5 if self.units == "all" else 2e-4
@@ -168,6 +169,14 @@ class ChronosRegressor(NeuralRegressor):
 
     def _task(self, windows: Windows, target: TargetData) -> Task:
         task, encoder = super()._task(windows, target), self._encoder
+        most = max(_HELD_BATCHES * self._default_batch_size(len(task.rows)), _LEAST_HELD)
+        split = task.hold_out
+
+        def hold_out(rows: np.ndarray) -> Split:
+            training, held = split(rows)
+            return training, held[:: max(1, len(held) // most)]
+
+        task = replace(task, hold_out=hold_out)
         if not (self._tunes and target.timeline.ordered):
             return task
         recency = by_recency(target.timeline, task.rows, encoder.horizon, encoder.n_targets, 1)
@@ -178,9 +187,9 @@ class ChronosRegressor(NeuralRegressor):
             return
         if not one_pass:
             return super()._train(task, validation, one_pass)
-        # A whole pass over long series would take hours, so it ends with the usual updates.
+        # A whole pass over long series would take hours, so it ends after max_steps.
         plan = make_plan(self, len(task.rows), stopping=False, one_pass=True)
-        steps = min(plan.steps, self.max_steps or _DEFAULT_STEPS)
+        steps = min(plan.steps, self.max_steps or plan.steps)
         if plan.bar:
             plan.bar.target = steps
         plan = replace(plan, steps=steps, steps_per_epoch=steps)
