@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import check_array
@@ -48,6 +48,22 @@ class DatedCalendar(skts.CalendarFeatures):
         return super().transform(dated(self, X, reset=False)).to_numpy()
 
 
+class OnDays:
+    def fit_transform(self, X, y=None):
+        return super().fit_transform(dated(self, X, reset=True)).to_numpy()
+
+    def transform(self, X):
+        return super().transform(dated(self, X, reset=False)).to_numpy()
+
+
+class DatedRolling(OnDays, skts.RollingFeatures):
+    pass
+
+
+class DatedChanges(OnDays, skts.ChangeFeatures):
+    pass
+
+
 class DatedForecaster(skts.Forecaster):
     """Takes the columns of X as known in advance, and the rows to predict as the next days."""
 
@@ -65,14 +81,47 @@ class DatedForecaster(skts.Forecaster):
         return super().predict(dated(self, X, reset=False, start=start).fillna(0))
 
 
+class DatedDetector(skts.AnomalyDetector):
+    """Takes each table as a series of its own that starts on the same day."""
+
+    def fit(self, X, y=None):
+        return super().fit(dated(self, X, reset=True))
+
+    def score_samples(self, X):
+        return super().score_samples(dated(self, X, reset=False))
+
+
+class DatedHierarchy(skts.HierarchicalForecaster):
+    """Like DatedForecaster, for a panel with one series and its total."""
+
+    def fit(self, X, y=None):
+        panel, given = pd.concat({"only": dated(self, X, reset=True)}), self.forecaster
+        self.forecaster = clone(given).set_params(known_future=list(panel))
+        try:
+            return super().fit(panel, y)
+        finally:
+            self.forecaster = given
+
+    def predict(self, X):
+        check_is_fitted(self)
+        start = self.forecaster_._history.panel.index[-1][1] + pd.Timedelta(days=1)
+        return super().predict(pd.concat({"only": dated(self, X, False, start).fillna(0)}))
+
+
+LINEAR = make_pipeline(skts.Windower(1, flatten=True), Ridge())
 CASES = [
     (skts.LogTransformer(), {}),
     (skts.MinMaxScaler(), {}),
     (skts.StandardScaler(), {}),
     (skts.Windower(2, flatten=True, single_series=True), WINDOW_FAILURES),
     (DatedCalendar(), WINDOW_FAILURES),
+    (DatedRolling(2, min_periods=1), WINDOW_FAILURES),
+    (DatedChanges(), WINDOW_FAILURES),
     (skts.NaiveRegressor(), {}),
-    (DatedForecaster(make_pipeline(skts.Windower(1, flatten=True), Ridge())), WINDOW_FAILURES),
+    (skts.RelativeRegressor(Ridge()), {}),
+    (DatedForecaster(LINEAR), WINDOW_FAILURES),
+    (DatedHierarchy(skts.Forecaster(LINEAR)), WINDOW_FAILURES),
+    (DatedDetector(skts.Forecaster(LINEAR), contamination=0.1), WINDOW_FAILURES),
 ]
 
 

@@ -18,7 +18,7 @@ from ..data._xy import shift_pair, with_leads
 from ..encoding._clipping import feeding_back
 from ..preprocessing._base import Transformer
 from ._history import History
-from ._pipeline import before_windower, find_windowers, fit_pipeline, predict_last
+from ._pipeline import before_windower, find_windowers, fit_pipeline, predict_last, rows_looked_back
 from ._stale import revive
 from ._weights import row_weights, weigh
 
@@ -49,20 +49,25 @@ class Rollout(Saved, saved_as="rollout"):
 
     def fit(self, history: History, weights: pd.Series | None = None) -> Self:
         """Train on every row of `history` that has a later one."""
-        X, y = shift_pair(history.panel, history.rows, self.targets, self.known, self.reach)
-        if weights is not None:
-            y, _ = weigh(y, row_weights(weights, history), history, self.reach)
-        X, y = (carry(part.copy(deep=False), history.calendar, has_gaps=True) for part in (X, y))
-        self.estimator = fit_pipeline(self.estimator, X, y)
+        X, y, own = self.examples(history, weights)
+        self.estimator = fit_pipeline(self.estimator, X, y, own)
         self.window = max(int(windower.size) for windower in find_windowers(self.estimator))
         self.context = self.window + history.calendar.repeated_steps
+        self.context += rows_looked_back(self.estimator)
         steps, windower = before_windower(self.estimator)
-        if windower and not all(
-            isinstance(step, Transformer) and not step._looks_back for step in steps
-        ):
+        if windower and not all(isinstance(step, Transformer) for step in steps):
             _require_twins(windower._channels(), roles_of(y))
             self.context = _needed_context(make_pipeline(*steps), X, history.rows, self.context)
         return self
+
+    def examples(self, history: History, weights: pd.Series | None) -> tuple[Any, Any, Any]:
+        """`X`, `y` and any weights, for every row of `history`."""
+        X, y = shift_pair(history.panel, history.rows, self.targets, self.known, self.reach)
+        own = None
+        if weights is not None:
+            y, own = weigh(y, row_weights(weights, history), history, self.reach)
+        X, y = (carry(part.copy(deep=False), history.calendar, has_gaps=True) for part in (X, y))
+        return X, y, own
 
     def forecast(
         self,
