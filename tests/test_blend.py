@@ -135,3 +135,6 @@ def test_the_default_outvotes_a_useless_checkpoint_and_can_be_cloned_and_saved(c
     pd.testing.assert_frame_equal(again.forecast(), forecast)
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(model)).forecast(), forecast)
     assert model.sample(3, random_state=0).notna().all(axis=None)
+    later = seasonal(2, 124).groupby("id").tail(4)
+    assert not model.partial_fit(later).forecast().equals(again.update(later).forecast())
+    assert blend.named_estimators_.chronos.history_["loss"] == [] and blend.loss == "mae"

@@ -195,6 +195,10 @@ class ChronosRegressor(NeuralRegressor):
         plan = replace(plan, steps=steps, steps_per_epoch=steps)
         self._fit_keras_model(plan, Examples(task.prepare, task.rows), validation)
 
+    def _refresh(self, X: Any, y: Any, sample_weight: Any) -> None:
+        if self._tunes:
+            super()._refresh(X, y, sample_weight)
+
     def _outputs(self, X: Any) -> Iterator[tuple[np.ndarray, Encoded]]:
         check_is_fitted(self)
         windows = self._read(X, reset=False)

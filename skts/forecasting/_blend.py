@@ -18,6 +18,7 @@ from ..encoding._reading import ReadsWindows, read_numeric_target
 from ..metrics import skip_missing
 from ..stats._mixing import posterior_weights
 from ._held_out import hold_out
+from ._refreshing import _train, can_refresh
 
 _DECILES = tuple(k / 10 for k in range(1, 10))
 # Every mixture in tenths is tried, and five members have a thousand of those.
@@ -133,6 +134,19 @@ class BlendRegressor(Saved, ReadsWindows, RegressorMixin, BaseEstimator):
                     self._cropped(name, windows), y, **_weighing(member, sample_weight)
                 )
         return self
+
+    def _refresh(self, X: Any, y: Any, sample_weight: Any) -> None:
+        """Train each member briefly, as `Forecaster.partial_fit` asks."""
+        windows = self._read(X, reset=False)
+        for name, member in self.named_estimators_.items():
+            if can_refresh(member):
+                _train(member, self._cropped(name, windows), y, sample_weight)
+
+    @property
+    def loss(self) -> Any:
+        """The members' `loss`, which says what `predict` aims at; None unless they agree."""
+        first, *others = (getattr(member, "loss", None) for _, member in self.estimators)
+        return first if all(other == first for other in others) else None
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict, in the units and shape of the `y` given to `fit`."""
