@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any, Self
 
 import keras
@@ -12,11 +11,13 @@ from scipy.special import expit, softmax
 from sklearn.metrics import accuracy_score
 from sklearn.utils import ClassifierTags, Tags
 
-from .._fitting import atomic, require
+from .._fitting import atomic
 from ..data._windows import Windows
 from ..encoding._encoders import Batch, Encoder
+from ..encoding._labels import Labelled, find_classes, weigh_classes
+from ..encoding._overlap import Overlaps
 from ..encoding._reading import read_labels, require_aligned, require_target
-from ..encoding._sampling import stratified_rows
+from ..encoding._sampling import Split, stratified_rows
 from ..encoding._scaling import InputScaler
 from ..networks._heads import ClassHead, Head, OwnHead
 from ..networks._losses import loss_name
@@ -41,6 +42,7 @@ class_weight : dict, "balanced" or None
         counting `sample_weight`."""
     _least_validation_rows = 50
     _declared_classes = None
+    _whole_sequences = True
 
     loss: Any = "categorical_crossentropy"
     normalize: str | None = "global"
@@ -93,10 +95,8 @@ class_weight : dict, "balanced" or None
         require_aligned(windows, y, len(labels))
         if reset:
             declared = self._declared_classes
-            self.classes_ = np.unique(labels) if declared is None else declared
+            self.classes_ = find_classes(labels if declared is None else declared)
             self.n_classes_ = len(self.classes_)
-            if self.n_classes_ < 2:
-                raise ValueError(f"y has one class only, {self.classes_[0]}; it needs two or more.")
         codes = pd.Index(self.classes_).get_indexer(labels)
         if codes.min() < 0:
             raise ValueError(
@@ -124,28 +124,22 @@ class_weight : dict, "balanced" or None
             targets = (code if by_number else code == classes).astype(np.float32)
             return self._for_model(encoder.encode(windows, rows).x), targets, np.ones(len(rows))
 
-        hold_out = partial(stratified_rows, codes, self.validation_fraction, self._seed)
-        return Task(prepare, np.arange(len(codes)), hold_out)
+        def hold_out(rows: np.ndarray) -> Split:
+            overlaps, options = Overlaps.of(windows), (self.validation_fraction, self._seed, rows)
+            if overlaps.sliding:
+                return overlaps.hold_out(*options)
+            return stratified_rows(codes, *options)
+
+        return Task(prepare, np.arange(len(codes)), hold_out, source=(windows, codes))
+
+    def _labelled(self, task: Task) -> Labelled:
+        """The task's rows, as what is solved or calibrated outside the training loop takes them."""
+        windows, codes = task.source
+        weights = np.ones(len(codes)) if task.weights is None else task.weights
+        return Labelled.of(windows, codes, weights, self.n_classes_)
 
     def _row_weights(self, target: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
-        if self.class_weight is None:
-            return weights
-        by_class = self._class_weights(target, weights)[target]
-        return by_class if weights is None else by_class * weights
-
-    def _class_weights(self, codes: np.ndarray, sample_weight: np.ndarray | None) -> np.ndarray:
-        given = self.class_weight
-        if isinstance(given, str) and given == "balanced":
-            totals = np.bincount(codes, sample_weight, minlength=self.n_classes_)
-            return totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1))
-        require(isinstance(given, dict), "class_weight", "a dict, 'balanced' or None", given)
-        classes = self.classes_.tolist()
-        # A fold may lack a class, so a key is a mistake only if some class has no weight.
-        known = set(given) <= set(classes) or set(classes) <= set(given)
-        weights = np.array([given.get(label, 1.0) for label in classes], dtype=float)
-        ok = known and np.isfinite(weights).all() and weights.min() >= 0
-        require(ok, "class_weight", f"a weight of 0 or more for labels among {classes}", given)
-        return weights
+        return weigh_classes(self.class_weight, self.classes_, target, weights)
 
     def _own_head(self) -> Head:
         return OwnHead(masks_nan=False)

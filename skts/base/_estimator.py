@@ -10,7 +10,6 @@ from typing import Any, Self
 
 import keras
 import numpy as np
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._fitting import atomic, check_weights, require
@@ -18,8 +17,10 @@ from ..data._windows import Windows
 from ..encoding._encoders import Batch, Encoded, Encoder
 from ..encoding._reading import ReadsWindows
 from ..encoding._sampling import Recency, Split
+from ..encoding._seeds import seed_from
 from ..networks._heads import Head
 from ..training import Examples, Plan
+from ..training._embedding import feature_predictor
 from ..training._loop import train
 from ..training._predictor import default_chunk_size
 from ..training._state import (
@@ -125,6 +126,24 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
         """Train for one more pass, at a constant rate. The first call fixes the scales."""
         return self._fit(X, y, sample_weight, validation_data, resume=True, one_pass=True)
 
+    def embed(self, X: Any) -> np.ndarray:
+        """The features that the output layer reads, as an array of shape `(samples, features)`.
+
+        `X` is given, and normalised, as for `predict`.
+        """
+        check_is_fitted(self)
+        forward = feature_predictor(self._network).bind()
+        return np.concatenate(
+            [
+                self._embedding(forward(self._for_model(encoded.x), size).reshape(n, -1), encoded)
+                for encoded, n, size in self._chunks(X)
+            ]
+        )
+
+    def _embedding(self, features: np.ndarray, encoded: Encoded) -> np.ndarray:
+        """The network's features, with any that are made outside it."""
+        return features
+
     @atomic
     def initialize(self, X: Any, y: Any = None) -> Self:
         """Fit the encoder and build `model_`, without training it."""
@@ -149,7 +168,7 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
         require_float32()
         reset = not (resume and self.initialized_)
         if reset:
-            self._seed, self._settings = _seed_from(self.random_state), type(self)._settings
+            self._seed, self._settings = seed_from(self.random_state), type(self)._settings
             self.history_: dict[str, list] = {"loss": []}
         windows = self._read(X, reset)
         weights = None if sample_weight is None else check_weights(sample_weight, len(windows))
@@ -203,16 +222,21 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
         rows, validation, stopping = choose_validation(self, task, validation, one_pass)
         draws = task.recency.draw_weights[rows] if task.recency and not one_pass else None
         training = Examples(task.prepare, rows, draws)
-        if not one_pass:
-            self._adapt(training)
         self._fit_keras_model(make_plan(self, len(rows), stopping, one_pass), training, validation)
         if validation and self._calibrates:
             self._calibrate(*validation.load())
 
+    @property
+    def _is_unplanned(self) -> bool:
+        """Whether this is a first fit, for which the user has said nothing of how long to train."""
+        stopping = self.early_stopping != type(self).early_stopping
+        return not (
+            self.epochs or self.max_steps or self.callbacks or stopping or self.current_epoch
+        )
+
     def _has_two_stages(self, task: Task) -> bool:
-        """Whether an ensemble may plan its own training, since this is a first fit with no plan."""
-        stated = self.epochs or self.max_steps or self.callbacks or self.early_stopping != "auto"
-        return bool(task.recency) and not (stated or self.current_epoch)
+        """Whether an ensemble may plan its own training."""
+        return bool(task.recency) and self._is_unplanned
 
     @property
     def _calibrates(self) -> bool:
@@ -221,9 +245,6 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
 
     def _calibrate(self, x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
         """Adjust the encoder to the trained network's errors on a held-out batch."""
-
-    def _adapt(self, training: Examples) -> None:
-        """Set the weights that depend on the data but are not trained. `partial_fit` skips this."""
 
     def _fit_keras_model(
         self, plan: Plan, training: Examples, validation: Examples | None = None
@@ -237,16 +258,21 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
             for name in old | new
         }
 
+    def _chunks(self, X: Any) -> Iterator[tuple[Encoded, int, int]]:
+        """Encoded chunks of `X`, each with its number of rows and the batch size to run it in."""
+        windows = self._read(X, reset=False)
+        self._encoder.check(windows)
+        chunk = self._chunk_size(windows.shape)
+        for start in range(0, len(windows), chunk):
+            encoded = self._encoder.encode(windows, slice(start, start + chunk))
+            yield encoded, min(chunk, len(windows) - start), max(chunk, len(encoded.x))
+
     def _outputs(self, X: Any) -> Iterator[tuple[np.ndarray, Encoded]]:
         """The network's output and what decodes it, a chunk of rows at a time."""
         check_is_fitted(self)
-        windows = self._read(X, reset=False)
-        self._encoder.check(windows)
-        forward, chunk = self._network.predictor.bind(), self._chunk_size(windows.shape)
-        for start in range(0, len(windows), chunk):
-            encoded = self._encoder.encode(windows, slice(start, start + chunk))
-            output = forward(self._for_model(encoded.x), max(chunk, len(encoded.x)))
-            yield self._from_model(output), encoded
+        forward = self._network.predictor.bind()
+        for encoded, _, size in self._chunks(X):
+            yield self._from_model(forward(self._for_model(encoded.x), size)), encoded
 
     @property
     def _input_shape(self) -> tuple:
@@ -321,13 +347,6 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
         super().__setstate__(state)
         if "_state" in vars(self):
             self._build(self._built_with, self.__dict__.pop("_state"))
-
-
-def _seed_from(random_state: Any) -> int:
-    """Without a seed, fresh entropy: NumPy's global generator is left alone."""
-    if random_state is None or isinstance(random_state, np.random.Generator):
-        random_state = np.random.default_rng(random_state).integers(2**31)
-    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def _differ(new: dict, old: dict) -> bool:

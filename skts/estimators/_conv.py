@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from .._fitting import MAX_UNITS, check_count
 from ..base import NeuralClassifier, NeuralEstimator, NeuralRegressor, layer_sizes, parameters
+from ..base._estimator import Task
+from ..encoding._bank_ridge import FixedBranchEncoder, in_chunks, reader
+from ..encoding._encoders import Encoded
 from ..networks._conv import ConvSettings, conv_body
 from ..networks._filter_bank import FilterBank
 from ..networks._heads import Head, RidgeVoteHead, TwoBranches
 from ..training import Examples
-from ..training._fixed_branch import solve_fixed_branch
 
 # In training, a sequence is shifted by up to a thirty-second of its length, and at most 16 steps.
 _STEPS_PER_SHIFT, _LONGEST_SHIFT = 32, 16
+# The learned branch's share of the vote grows with the samples, to a half at this many.
+_ROWS_FOR_EQUAL_VOTE = 3000
+# Below this many samples its share would decide little but ties, so it is not worth training.
+_FEWEST_ROWS_TO_LEARN = 1000
 
 
 @parameters
@@ -65,12 +71,13 @@ class ConvRegressor(_Conv, NeuralRegressor):
 
 @parameters
 class ConvClassifier(_Conv, NeuralClassifier):
-    """Fixed and learned convolutions in one model: the first classifier to try.
+    """Fixed and learned convolutions, which vote.
 
-    One branch is a bank of fixed dilated filters under a ridge classifier, which `fit` solves
-    in closed form on up to 16,384 samples. The other is a stack of learned convolutions, with
-    `units` filters in each layer, to which the training parameters apply. Their probabilities are
-    averaged, with the learned branch's share growing with the samples, up to a half at 3,000.
+    One branch is a ridge classifier on the filters of `FilterBankFeatures`, which `fit` solves in
+    closed form on up to 10,000 samples. The other, `model_`, is a stack of learned convolutions
+    with `units` filters in each layer, to which the training parameters apply. Its share of the
+    vote grows with the samples, up to a half at 3,000. Below 1,000 it is not trained and has no
+    share, unless `epochs`, `max_steps`, `callbacks`, early stopping or validation data ask for it.
 
     Each `fit` solves the fixed branch anew, even with `warm_start`. `partial_fit` trains the
     learned branch alone, and a model that `fit` never saw has no other.
@@ -91,9 +98,21 @@ class ConvClassifier(_Conv, NeuralClassifier):
 
     _any_length = True
     _chunk_steps = 4096
+    _encoder_parameters = ("normalize", "fixed_features")
 
     fixed_features: int = 16000
     early_stopping: bool | str = False
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class, in the order of `classes_`."""
+        encoder = getattr(self, "_encoder", None)
+        if not isinstance(encoder, FixedBranchEncoder):
+            return super().predict_proba(X)
+        windows = self._read(X, reset=False)
+        fixed = in_chunks(encoder.fixed, reader(encoder.inputs, windows), np.arange(len(windows)))
+        if not encoder.learned_share:
+            return fixed
+        return encoder.vote(np.concatenate([output for output, _ in self._outputs(X)]), fixed)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -109,14 +128,33 @@ class ConvClassifier(_Conv, NeuralClassifier):
     def _body(self, x: Any) -> Any:
         shift = min(1 + self._size // _STEPS_PER_SHIFT, _LONGEST_SHIFT)
         learned = super()._body(self._jittered(x, shift))
-        if not self.fixed_features:
+        if not self._has_bank_inside:
             return learned
         bank = FilterBank(int(self.fixed_features), asdict(self._settings.bank), name="filter_bank")
         return TwoBranches(learned, bank(x), bank)
 
     def _head(self) -> Head:
-        return RidgeVoteHead(self.n_classes_) if self.fixed_features else super()._head()
+        return RidgeVoteHead(self.n_classes_) if self._has_bank_inside else super()._head()
 
-    def _adapt(self, training: Examples) -> None:
-        if self.fixed_features:
-            solve_fixed_branch(self._network, training, self._seed, self._sliding, self._chunk_size)
+    @property
+    def _has_bank_inside(self) -> bool:
+        return bool(self.fixed_features and self._settings.bank)
+
+    def _embedding(self, features: np.ndarray, encoded: Encoded) -> np.ndarray:
+        if not isinstance(self._encoder, FixedBranchEncoder):
+            return features
+        return np.hstack([features, self._encoder.ridge.bank(encoded.x)])
+
+    def _train(self, task: Task, validation: Examples | None, one_pass: bool) -> None:
+        if self.fixed_features and not one_pass:
+            rng, inputs = np.random.default_rng(self._seed), self._encoder.inputs
+            data, n_features = self._labelled(task), int(self.fixed_features)
+            self._encoder = FixedBranchEncoder.fit(inputs, data, n_features, rng)
+            if isinstance(head := self._network.head, RidgeVoteHead):
+                head.vote.set_shares([1, 0])  # The new fixed branch takes the old one's place.
+            if self._is_unplanned and not validation and len(task.rows) < _FEWEST_ROWS_TO_LEARN:
+                return
+        super()._train(task, validation, one_pass)
+        if isinstance(self._encoder, FixedBranchEncoder) and not self._encoder.learned_share:
+            share = min(len(task.rows) / _ROWS_FOR_EQUAL_VOTE, 1) / 2
+            self._encoder = replace(self._encoder, learned_share=share)

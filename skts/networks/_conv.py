@@ -22,7 +22,8 @@ class ConvSettings(Saved, saved_as="convolution settings"):
     width: int = 10
     """Later filters span five strides, so that four layers see over 150 steps."""
     stride: int = 2
-    bank: FilterBankSettings = FilterBankSettings()  # noqa: RUF009
+    bank: FilterBankSettings | None = None
+    """Only a classifier from a file of format 1 has a filter bank inside its network."""
 
 
 def conv_body(x: Any, units: Sequence[int], dropout: float, settings: ConvSettings) -> Any:

@@ -1,7 +1,6 @@
-"""Fixed dilated filters, pooled by how often each passes a threshold.
+"""The filter bank that a `ConvClassifier` of format 1 has inside its network.
 
-The ideas are those of ROCKET (random filters), MiniRocket (thresholds from quantiles) and
-MultiRocket (differences), by Dempster, Tan, Webb and their co-authors.
+It only runs the weights of such a file. New fits use `stats/_filter_bank.py`.
 """
 
 from __future__ import annotations
@@ -19,10 +18,6 @@ from ._patches import split_padding
 
 # A filter is pooled over the whole sequence, over the steps where it fits, and around one place.
 _N_POOLS = 3
-# This many filters of each group do not sum to zero, and so see the level as well as the shape.
-_UNCENTRED = 8
-# A threshold is a ramp this share of the responses' deviation wide.
-_SOFTNESS = 0.01
 
 
 @dataclass(frozen=True)
@@ -45,7 +40,7 @@ class FilterBank(layers.Layer):
 
     Filters come in groups, each with one dilation and a few channels, or their differences.
     Each filter is pooled over the whole sequence, over the steps where it fits inside, and
-    around one place. Nothing here is trained: `adapt` sets the weights.
+    around one place. Nothing here is trained.
     """
 
     def __init__(self, n_features: int, settings: dict | None = None, **kwargs: Any):
@@ -64,35 +59,6 @@ class FilterBank(layers.Layer):
         self.channels = fixed("channels", width)
         self.kernels = fixed("kernels", self.n_taps * width, self.n_filters)
         self.thresholds = fixed("thresholds", _N_POOLS, self.n_filters)
-
-    def adapt(self, x: np.ndarray, rng: np.random.Generator) -> None:
-        """Spread the dilations over the length of `x`, and draw thresholds from its responses."""
-        (groups, width), (_, steps, n_channels) = self.channels.shape, x.shape
-        dilations = np.geomspace(1, max(1, (steps - 1) / (self.n_taps - 1)), groups).astype(int)
-        channels = rng.random((groups, n_channels)).argsort(axis=1)[:, :width]
-        channels[1::2] += n_channels
-        # A filter sums some of its group's channels, more often few than many.
-        counts = ((width + 1) ** rng.random((groups, 1, 1, self.n_filters))).astype(int)
-        summed = rng.random((groups, 1, width, self.n_filters)).argsort(axis=2) < counts
-        kernels = rng.normal(size=(groups, self.n_taps, width, self.n_filters)) * summed
-        kernels[..., _UNCENTRED:] -= kernels[..., _UNCENTRED:].mean(axis=1, keepdims=True)
-        kernels = kernels.reshape(self.kernels.shape)
-
-        signals, mask = (part.numpy() for part in _signals(tf.constant(x)))
-        points = np.argwhere(mask[:, :, 0] >= mask.max())
-        rows, times = rng.choice(points, (self.n_filters * _N_POOLS, groups)).T[..., None, None]
-        times = np.clip(
-            times + 1 + (dilations[:, None] * self.taps)[:, None, :, None], 0, steps + 1
-        )
-        patches = signals[rows, times, channels[:, None, None]]
-        responses = patches.reshape(groups, -1, self.n_taps * width) @ kernels
-        # A response at a random point is a random quantile. Each filter takes its own points.
-        drawn = np.einsum("gpff->gpf", responses.reshape(groups, _N_POOLS, -1, self.n_filters))
-        spread = responses.std(axis=1, keepdims=True)
-        ramp = _SOFTNESS * np.where(spread > 1e-6 * np.abs(signals).max(), spread, np.inf)
-        # Multiples of the golden ratio spread the places evenly, however many there are.
-        places = np.arange(groups) // 2 * (np.sqrt(5) - 1) / 2 % 1
-        self.set_weights([dilations, places, channels, kernels / ramp, drawn / ramp - 0.5])
 
     def call(self, x: Any) -> Any:
         signals, mask = _signals(x)

@@ -1,81 +1,105 @@
-"""A linear classifier for many more features than samples, solved in closed form."""
+"""Ridge regression for many more features than samples, with predictions for left-out rows."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
-from scipy.linalg import eigh
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
+from scipy.linalg import get_lapack_funcs
 
 # The penalties tried. Features are scaled so that a row has a length of about 1.
-_PENALTIES = np.logspace(-4, 1, 11)
-# The range of the inverse temperature, which turns scores of about 0 to 1 into logits.
-_SHARPNESS = 1, 50
-# With one sample a class nothing can be left out, so these middling values are used instead.
-_ONE_SHOT_PENALTY, _ONE_SHOT_SHARPNESS = 0.1, 3
-# Features are shares from 0 to 1, and one that varies less than this only shows rounding.
+_PENALTIES = np.logspace(-3, 1, 9)
+# The penalty is chosen on this many rows, since the best one changes little with their number.
+_CHOOSING_ROWS = 2048
+# The penalty is at least this share of the Gram matrix's trace, well above float32's rounding.
+_LEAST_PENALTY = 1e-6
+# This middling penalty serves where no row can be left out to choose one.
+_USUAL_PENALTY = 0.1
+# Features are of order 1, and one that varies less than this only shows rounding.
 _LEAST_SPREAD = 1e-4
 
 
-def calibrated_ridge(
-    features: np.ndarray, targets: np.ndarray, weights: np.ndarray, n_folds: int | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """The kernel and bias of a softmax layer, from a ridge regression on one-hot `targets`.
+class Fold(NamedTuple):
+    """Rows that are scored together, and the rows, these among them, that their model omits."""
 
-    Scores of left-out rows choose the penalty, and the factor that turns scores into logits. Rows
-    are left out one by one, or in `n_folds` runs. If most rows are alone in their class, both are
-    fixed. `features` are overwritten.
+    scored: np.ndarray
+    omitted: np.ndarray
+
+
+class Ridge(NamedTuple):
+    """A linear model, and each row's prediction when it was left out; NaN if it never was."""
+
+    kernel: np.ndarray
+    bias: np.ndarray
+    left_out: np.ndarray
+
+
+def solve_ridge(
+    features: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    judged: np.ndarray,
+    folds_of: Callable[[np.ndarray], list[Fold]] | None = None,
+) -> Ridge:
+    """Regress the columns of `targets` on `features`, which are standardised and overwritten.
+
+    Rows are left out one by one, or in the folds that `folds_of` makes of some rows. The errors of
+    those that are `judged` choose the penalty.
 
     Notes
     -----
-    The regression is solved in its dual form, `c = (K + penalty * I)^-1 y` with `K = X X'`. One
-    eigendecomposition of `K` serves every penalty, and row `i`'s leave-one-out error is
-    `c[i] / (K + penalty * I)^-1[i, i]` (Rifkin and Lippert, 2007, "Notes on regularized least
-    squares"). The factor is that of temperature scaling (Guo and others, 2017, "On calibration of
-    modern neural networks").
+    The regression is solved in its dual form, `c = A y` with `A = (X X' + penalty * I)^-1`. The
+    errors of a left-out set of rows `S` are then `A[S, S]^-1 c[S]` (Rifkin and Lippert, 2007,
+    "Notes on regularized least squares").
     """
     weights = np.maximum(weights, 1e-12 * (weights.max() or 1), dtype=np.float64)
     weights /= weights.mean()
-    root = np.sqrt(weights)[:, None]
+    root = np.sqrt(weights).astype(features.dtype)[:, None]
     prior = np.average(targets, axis=0, weights=weights)
     mean = weights.astype(features.dtype) @ features / len(features)
     features -= mean
     spread = np.sqrt(np.einsum("ij,ij->j", features, features) / len(features))
     varies = spread > _LEAST_SPREAD
-    scale = varies / np.where(varies, spread, 1) / np.sqrt(max(varies.sum(), 1))
+    scale = varies / np.where(varies, spread, 1) / float(np.sqrt(max(varies.sum(), 1)))
     features *= scale
     features *= root
 
-    # The added term stands for the intercept, which leaving a row out must change too.
-    values, vectors = eigh(features @ features.T + root * root.T, overwrite_a=True, driver="evd")
-    inverse = 1 / (np.maximum(values, 0) + _PENALTIES[:, None])
-    duals = vectors @ (inverse[:, :, None] * (vectors.T @ (root * (targets - prior))))
-    if n_folds is None:
-        errors = duals / (inverse @ np.square(vectors, out=vectors).T)[:, :, None]
-    else:
-        errors = np.empty_like(duals)
-        for fold in np.array_split(np.arange(len(targets)), min(n_folds, len(targets))):
-            blocks = np.stack([(vectors[fold] * row) @ vectors[fold].T for row in inverse])
-            errors[:, fold] = np.linalg.solve(blocks, duals[:, fold])
+    gram, centred = features @ features.T, (root * (targets - prior)).astype(features.dtype)
+    # This term stands for the intercept, which leaving a row out must change too.
+    for row, factor in zip(gram, root, strict=True):
+        row += factor * root[:, 0]
 
-    # The only row of a class is always wrong when left out, so it says nothing about either choice.
-    labels = targets.argmax(axis=1)
-    fair = np.bincount(labels)[labels] > 1
-    if fair.mean() >= 0.5:
-        best = np.square(errors[:, fair]).sum(axis=(1, 2)).argmin()
-        factor = _sharpness((targets - errors[best] / root)[fair], targets[fair], weights[fair])
-    else:
-        best = np.abs(_PENALTIES - _ONE_SHOT_PENALTY).argmin()
-        factor = _ONE_SHOT_SHARPNESS * np.log(targets.shape[1])
-    kernel = scale[:, None] * (features.T @ duals[best].astype(features.dtype))
-    return factor * kernel, factor * (prior - mean @ kernel)
+    rows = np.arange(len(gram))
+    few = np.linspace(0, len(rows) - 1, min(len(rows), _CHOOSING_ROWS)).astype(int)
+    part, folds = gram[np.ix_(few, few)], folds_of(few) if folds_of else None
+    tried = np.array([_solve(part.copy(), centred[few], p, folds)[1] for p in _PENALTIES])
+    squares = np.square(tried[:, judged[few]])
+    best = _PENALTIES[np.nansum(squares, axis=(1, 2)).argmin()]
+    penalty = _USUAL_PENALTY if np.isnan(squares).all() else best
+
+    duals, errors = _solve(gram, centred, penalty, folds_of(rows) if folds_of else None)
+    errors[~judged] = np.nan
+    kernel = scale[:, None] * (features.T @ duals)
+    return Ridge(kernel, prior - mean.astype(np.float64) @ kernel, targets - errors / root)
 
 
-def _sharpness(scores: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> float:
-    """The factor of least log loss, allowing that about one more row could have been wrong."""
-    smoothing = 1 / (len(targets) + 2)
-    softened = weights[:, None] * ((1 - smoothing) * targets + smoothing / targets.shape[1])
-    result = minimize_scalar(
-        lambda factor: -np.sum(softened * log_softmax(factor * scores, axis=1)), bounds=_SHARPNESS
-    )
-    return float(result.x)
+def _solve(
+    gram: np.ndarray, targets: np.ndarray, penalty: float, folds: list[Fold] | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The dual coefficients, and the errors of left-out rows. `gram` is overwritten."""
+    gram[np.diag_indices(len(gram))] += max(penalty, _LEAST_PENALTY * gram.trace())
+    # LAPACK works in place on the transpose. The inverse of the Cholesky factor is a root of A.
+    factorise, invert = get_lapack_funcs(("potrf", "trtri"), (gram,))
+    factor, failed = factorise(gram.T, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("The features' Gram matrix is not positive definite.")
+    root = invert(factor, overwrite_c=True)[0]
+    duals = root @ (root.T @ targets)
+    if folds is None:
+        return duals, duals / np.einsum("ij,ij->i", root, root)[:, None]
+    errors = np.full_like(duals, np.nan)
+    for scored, omitted in folds:
+        part = root[omitted]
+        errors[scored] = np.linalg.solve(part @ part.T, duals[omitted])[np.isin(omitted, scored)]
+    return duals, errors
