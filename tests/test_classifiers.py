@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import StackingClassifier, VotingClassifier
+from sklearn.metrics import log_loss
 from sklearn.model_selection import cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 
@@ -157,3 +158,37 @@ def test_a_bad_target_is_named(y, params, message):
 def test_swapped_axes_are_named():
     with pytest.raises(ValueError, match=r"10 channels.*\(samples, steps, channels\)"):
         dense().fit(X, Y).predict(X.transpose(0, 2, 1))
+
+
+@pytest.mark.parametrize("n_rows", [60, 300])
+def test_a_dense_classifier_is_unsure_of_noise_and_sure_of_a_signal(n_rows):
+    rng, y = np.random.default_rng(0), np.arange(n_rows + 400) % 2
+    noise = rng.normal(size=(len(y), 24))
+    for data, most in (noise, 0.75), (noise + 2 * y[:, None], 0.1):
+        model = skts.DenseClassifier(random_state=0).fit(data[:n_rows], y[:n_rows])
+        assert log_loss(y[n_rows:], model.predict_proba(data[n_rows:])) < most
+
+
+def test_labels_that_persist_along_sliding_windows_do_not_fool_early_stopping():
+    rng = np.random.default_rng(0)
+    panel = skts.to_panel(np.convolve(rng.normal(size=1529), np.hanning(30), "valid"))
+    pipe = make_pipeline(skts.Windower(24), skts.DenseClassifier(dropout=0, random_state=0))
+    history = pipe.fit(panel, np.repeat(rng.permutation(75) % 2, 20))[-1].history_
+    assert np.nanmin(history["val_loss"]) > 0.55
+    # The held-out rows only chose the length, and the second spell trains on them too.
+    assert np.isnan(history["val_loss"][-1])
+
+
+def test_a_class_at_the_end_of_a_series_is_learned_despite_early_stopping():
+    late = np.arange(200) >= 180
+    panel = skts.to_panel(late + 0.1 * np.random.default_rng(0).normal(size=200))
+    pipe = make_pipeline(skts.Windower(4), dense(early_stopping=True, patience=30))
+    assert pipe.fit(panel, late).predict(panel)[-10:].all()
+
+
+@pytest.mark.parametrize("name", ["DenseClassifier", "SequenceClassifier", "SequenceRegressor"])
+def test_a_panel_without_a_windower_is_refused(name):
+    by_hand = seasonal().assign(other=1.0)
+    for panel in by_hand, skts.to_panel(by_hand.set_axis(["s1", "s2"], axis=1)):
+        with pytest.raises(ValueError, match=r"Windower.*to_sequences"):
+            getattr(skts, name)().fit(panel, np.arange(len(panel)) % 2)

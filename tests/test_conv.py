@@ -1,18 +1,14 @@
-"""The convolutional estimators, their fixed filters and their ridge head."""
+"""The convolutional estimators, and the vote of the classifier's two branches."""
 
 import keras
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.linear_model import RidgeCV
 from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 
 import skts
-from skts.networks._filter_bank import FilterBank
 from skts.networks._patches import Jitter, Patches
-from skts.stats._ridge import calibrated_ridge
-from skts.training import _fixed_branch
 
 
 def classifier(**params):
@@ -46,38 +42,6 @@ def test_jitter_delays_sequences_in_training_only():
     assert_array_equal(moved, np.where(x >= dropped, x - dropped, np.nan))
 
 
-def test_the_filter_bank_counts_responses_above_thresholds():
-    x = np.random.default_rng(0).normal(size=(20, 40, 1)).astype("float32")
-    bank = FilterBank(700)
-    bank.build(x.shape)
-    bank.adapt(x, np.random.default_rng(0))
-    dilations, _, _, kernels, thresholds = bank.get_weights()
-    shares = bank(x).numpy().reshape(20, 4, 3, 64)
-    for group, dilation in enumerate(dilations.astype(int)):
-        signal = np.diff(x[0, :, 0], prepend=x[0, 0, 0]) if group % 2 else x[0, :, 0]
-        spread_out = np.zeros((8 * dilation + 1, 64))
-        spread_out[::dilation] = kernels[group]
-        for pool, mode in enumerate(["same", "valid"]):
-            responses = np.array([np.correlate(signal, k, mode) for k in spread_out.T]).T
-            expected = np.clip(responses - thresholds[group, pool], 0, 1).mean(axis=0)
-            assert_allclose(shares[0, group, pool], expected, atol=1e-4)
-    # Thresholds at random quantiles give shares that are spread evenly.
-    quartiles = np.quantile(shares[:, :, 0].mean(axis=0), [0.25, 0.5, 0.75])
-    assert_allclose(quartiles, [0.25, 0.5, 0.75], atol=0.08)
-
-
-def test_the_ridge_head_agrees_with_scikit_learns():
-    rng = np.random.default_rng(0)
-    targets, weights = np.eye(3)[np.arange(90) % 3], rng.uniform(0.5, 1.5, 90)
-    features = targets @ rng.normal(size=(3, 40)) * 0.4 + rng.normal(size=(90, 40))
-    kernel, bias = calibrated_ridge(features.copy(), targets, weights)
-    scaled = features - np.average(features, axis=0, weights=weights)
-    scaled /= np.sqrt(np.mean(scaled**2, axis=0))
-    ridge = RidgeCV(40 * np.logspace(-4, 1, 11)).fit(scaled, targets, weights / weights.mean())
-    logits, scores = features @ kernel + bias, ridge.predict(scaled)
-    assert_allclose(logits / logits.std(), scores / scores.std(), atol=1e-6)
-
-
 def test_few_samples_give_accurate_and_honest_probabilities():
     model = classifier().fit(*waves(45))
     X, y = waves(300, seed=1)
@@ -97,19 +61,26 @@ def test_classes_of_one_sample_are_learned(n_rows):
     assert log_loss(y[24:], model.predict_proba(X[24:])) < 1
 
 
-def test_many_samples_are_solved_in_blocks(monkeypatch):
-    sizes = []
+def test_small_data_leaves_the_learned_branch_untrained_and_without_a_say():
+    X, y = waves(45)
+    model = classifier(max_steps=None).fit(X, y)
+    expected = model.predict_proba(X)
+    assert model.model_.optimizer.iterations.numpy() == 0
+    assert model.score(*waves(300, seed=1)) > 0.9
+    model.model_.set_weights([np.nan * w for w in model.model_.get_weights()])
+    assert_array_equal(model.predict_proba(X), expected)
 
-    def spy(features, *rest):
-        sizes.append(len(features))
-        return calibrated_ridge(features, *rest)
 
-    monkeypatch.setattr(_fixed_branch, "_RIDGE_ROWS", 50)
-    monkeypatch.setattr(_fixed_branch, "calibrated_ridge", spy)
-    assert classifier().fit(*waves(120)).score(*waves(300, seed=1)) > 0.9
-    assert sizes == [40, 40, 40]
-    classifier().fit(*waves(300))
-    assert sizes[3:] == [50] * 4
+def test_a_trained_branch_votes_in_proportion_to_the_samples():
+    X, y = waves(60)
+    options = {"normalize": None, "max_steps": None}
+    fixed = classifier(**options).fit(X, y).predict_proba(X)
+    for model in (
+        classifier(normalize=None).fit(X, y),
+        classifier(**options).fit(X, y).partial_fit(X, y),
+    ):
+        learned = model.model_(X.astype("float32")).numpy()
+        assert_allclose(model.predict_proba(X), 0.01 * learned + 0.99 * fixed, atol=1e-6)
 
 
 def test_labels_that_persist_along_sliding_windows_give_no_false_confidence():
@@ -167,7 +138,7 @@ def test_padding_changes_no_prediction(fixed_features):
 
 def test_the_keras_model_can_be_saved_alone(tmp_path):
     X, y = waves(45)
-    model = classifier(normalize=None).fit(X, y)
+    model = classifier(normalize=None, fixed_features=0).fit(X, y)
     model.model_.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     assert_allclose(loaded.predict(X, verbose=0), model.predict_proba(X), atol=1e-5)

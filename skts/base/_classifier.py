@@ -126,11 +126,15 @@ class_weight : dict, "balanced" or None
 
         def hold_out(rows: np.ndarray) -> Split:
             overlaps, options = Overlaps.of(windows), (self.validation_fraction, self._seed, rows)
-            if overlaps.sliding:
-                return overlaps.hold_out(*options)
-            return stratified_rows(codes, *options)
+            if not overlaps.sliding:
+                return stratified_rows(codes, *options)
+            kept, held = overlaps.hold_out(*options)
+            # A class that lies only in the held-out stretches must still be learned.
+            lost = rows[~np.isin(codes[rows], codes[kept])]
+            return np.union1d(kept, lost), np.setdiff1d(held, overlaps.touching(lost))
 
-        return Task(prepare, np.arange(len(codes)), hold_out, source=(windows, codes))
+        rows, sliding = np.arange(len(codes)), bool(windows.stamps)
+        return Task(prepare, rows, hold_out, source=(windows, codes), is_outcome=sliding)
 
     def _labelled(self, task: Task) -> Labelled:
         """The task's rows, as what is solved or calibrated outside the training loop takes them."""

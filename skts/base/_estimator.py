@@ -33,7 +33,7 @@ from ..training._state import (
 from ._bridge import Bridge
 from ._building import build_network, require_float32
 from ._parameters import SharedParameters, shapes_network
-from ._planning import choose_validation, make_plan
+from ._planning import choose_validation, make_plan, plan_again
 
 
 @dataclass
@@ -43,7 +43,8 @@ class Task:
     `rows` have something to teach, and `prepare` gives their inputs, targets and weights.
     `hold_out` parts given rows into training and validation. With `recency`, training draws rows
     in proportion to its weights, instead of passing over them. An estimator that draws examples of
-    its own keeps their `source`, and applies the rows' `weights` itself.
+    its own keeps their `source`, and applies the rows' `weights` itself. With
+    `is_outcome`, the rows are sliding windows whose target is not their own future.
     """
 
     prepare: Callable[[np.ndarray], Batch]
@@ -52,6 +53,7 @@ class Task:
     recency: Recency | None = None
     source: Any = None
     weights: np.ndarray | None = None
+    is_outcome: bool = False
 
 
 class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
@@ -219,12 +221,18 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
 
     def _train(self, task: Task, validation: Examples | None, one_pass: bool) -> None:
         """Train the network that is already built."""
+        again = task.is_outcome and self._is_unplanned and validation is None
         rows, validation, stopping = choose_validation(self, task, validation, one_pass)
         draws = task.recency.draw_weights[rows] if task.recency and not one_pass else None
-        training = Examples(task.prepare, rows, draws)
-        self._fit_keras_model(make_plan(self, len(rows), stopping, one_pass), training, validation)
+        plan = make_plan(self, len(rows), stopping, one_pass)
+        start = read_state(self.model_) if again and stopping else None
+        self._fit_keras_model(plan, Examples(task.prepare, rows, draws), validation)
         if validation and self._calibrates:
             self._calibrate(*validation.load())
+        if start:
+            write_state(self.model_, start)
+            plan = plan_again(self, plan, len(task.rows))
+            self._fit_keras_model(plan, Examples(task.prepare, task.rows))
 
     @property
     def _is_unplanned(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import keras
@@ -75,6 +76,19 @@ def make_plan(estimator: NeuralEstimator, n_rows: int, stopping: bool, one_pass:
         bar=keras.utils.Progbar(steps, stateful_metrics=["loss"]) if estimator.verbose else None,
         callbacks=estimator.callbacks_,
     )
+
+
+def plan_again(estimator: NeuralEstimator, first: Plan, n_rows: int) -> Plan:
+    """The plan for training anew on all rows, once early stopping has found how long to train.
+
+    The outcomes of a few held-out series are too noisy to choose between the weights of epochs,
+    which jump about while the rate is high. So they only set the length of a whole schedule. Its
+    mean rate is half the full one, so it takes twice the steps that led to the best epoch.
+    """
+    best = int(np.argmin(estimator.history_["val_loss"])) + 1
+    plan = make_plan(estimator, n_rows, stopping=False, one_pass=False)
+    steps = min(plan.steps, 2 * best * first.steps_per_epoch)
+    return replace(plan, steps=steps, bar=None)
 
 
 def _learning_rate(estimator: NeuralEstimator) -> float:

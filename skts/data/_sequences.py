@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,10 @@ def refuse_panel(estimator: Any, X: Any, windows: Windows) -> None:
     """Refuse a panel as sequences, since its columns would be read as steps."""
     if not isinstance(X, pd.DataFrame) or windows.channels or not has_time_index(X):
         return
-    if CALENDAR in X.attrs or X.shape[1] == 1:
+    # A panel made by hand has no calendar. Its columns are words, where steps are numbered.
+    dated = X.index.nlevels > 1 or isinstance(X.index, pd.DatetimeIndex | pd.PeriodIndex)
+    numbered = X.shape[1] > 1 and all(re.search(r"\d", str(name)) for name in X.columns)
+    if CALENDAR in X.attrs or (dated and not numbered):
         raise ValueError(
             f"{type(estimator).__name__} takes one sequence a row, but X is a panel, whose rows "
             "are steps. For an outcome on each row, put a Windower before it in a pipeline. For "

@@ -14,8 +14,8 @@ from ._sampling import Split
 
 # A fold is of no use if its model would see less than this share of the rows.
 _LEAST_SHARE = 0.25
-# Fewer series than this are too few to stand for the rest.
-_FEWEST_HELD_SERIES = 4
+# Whole series are held out unless they have this many times the share of rows that was asked for.
+_MOST_EXCESS = 2
 # A step tells little more for being in more windows than this, but a few thousand rows are cheap.
 _WINDOWS_PER_STEP, _FEWEST_THINNED = 8, 4096
 
@@ -87,13 +87,15 @@ class Overlaps:
         return [fold for fold in folds if len(fold.omitted) <= (1 - _LEAST_SHARE) * len(order)]
 
     def hold_out(self, fraction: float, seed: int, rows: np.ndarray) -> Split:
-        """Hold out whole series if there are enough, and otherwise the end of each series."""
+        """Hold out whole series if there are enough, and otherwise the end of each series.
+
+        The ends would be a poor choice for an outcome such as a failure, which comes only there.
+        """
         own = self[rows]
         _, series, lengths = np.unique(own.series, return_inverse=True, return_counts=True)
-        n_held = int(fraction * len(lengths))
-        if n_held >= _FEWEST_HELD_SERIES:
-            held = np.random.default_rng(seed).permutation(len(lengths))[series] < n_held
-        else:
+        ranks = np.random.default_rng(seed).permutation(len(lengths))
+        held = ranks[series] < int(fraction * len(lengths))
+        if not 0 < held.mean() <= _MOST_EXCESS * fraction:
             left = np.cumsum(lengths)[series] - own.places.argsort().argsort()
             held = left <= np.ceil(fraction * lengths)[series]
         return np.delete(rows, own.touching(np.flatnonzero(held))), rows[held]
