@@ -11,7 +11,6 @@ capped at 125 cycles, and is scored at each test engine's last row. Times are CP
 import time
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from sklearn.metrics import root_mean_squared_error
 from sklearn.pipeline import make_pipeline

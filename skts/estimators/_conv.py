@@ -130,6 +130,7 @@ class ConvClassifier(_Conv, NeuralClassifier):
         learned = super()._body(self._jittered(x, shift))
         if not self._has_bank_inside:
             return learned
+        assert self._settings.bank is not None
         bank = FilterBank(int(self.fixed_features), asdict(self._settings.bank), name="filter_bank")
         return TwoBranches(learned, bank(x), bank)
 

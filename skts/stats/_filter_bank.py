@@ -213,7 +213,8 @@ def _draw_group(
     kernels = (kernels * summed[:, :, None]).reshape(n_filters, -1).T
 
     responses = np.sort(patches @ kernels, axis=0)
-    levels = rng.uniform(*_SHAPELET_QUANTILES if kind.shapelets else (0, 1), n_filters)
+    low, high = _SHAPELET_QUANTILES if kind.shapelets else (0, 1)
+    levels = rng.uniform(low, high, n_filters)
     quantiles = responses[(levels * len(responses)).astype(int), np.arange(n_filters)]
     spread = responses.std(axis=0)
     # A filter whose responses differ only by rounding is switched off.
