@@ -18,7 +18,6 @@ from pathlib import Path
 
 import numpy as np
 
-from _contestants import import_skts
 from _harness import CORES, Results, add_choice, duration, make_parser, run_isolated, table
 
 RIDGE = "FilterBankFeatures and ridge"
@@ -45,7 +44,8 @@ def run_ours(name, train, seed):
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    skts = import_skts()
+    import skts
+
     if name != RIDGE:
         return score(getattr(skts, name)(random_state=seed), *read(train))
     # These are the steps that aeon puts after MiniRocket's features.

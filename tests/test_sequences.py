@@ -114,6 +114,15 @@ def test_the_regressor_takes_unequal_lengths_any_units_and_missing_targets():
     assert skts.SequenceRegressor(random_state=0).fit(X[:80], y[:80]).score(X[80:], y[80:]) > 0.95
 
 
+@pytest.mark.parametrize("wild", [1e3, -1e30])
+def test_a_wild_value_gives_no_wild_prediction(wild):
+    y = np.linspace(0, 1, 20)
+    X = np.random.default_rng(0).normal(size=(20, 12)) + 5 * y[:, None]
+    model = skts.SequenceRegressor(random_state=0).fit(X, y)
+    X[:, 4] = wild
+    assert np.abs(model.predict(X) - 0.5).max() <= 1.5
+
+
 @pytest.mark.slow
 def test_remaining_life_is_learned_from_windows():
     pipe = make_pipeline(skts.Windower(10), skts.SequenceRegressor(random_state=0))

@@ -65,10 +65,8 @@ class BankRidge(Saved, saved_as="filter bank ridge"):
         def folds_of(some: np.ndarray) -> list[Fold]:
             return overlaps[rows[some]].folds(_SLIDING_FOLDS, y[rows[some]], rng)
 
-        left_out, labelled = (
-            np.full(targets.shape, np.nan),
-            (targets[rows], weights[rows], judged[rows]),
-        )
+        left_out = np.full(targets.shape, np.nan)
+        labelled = targets[rows], weights[rows], judged[rows]
         kernel, bias, left_out[rows] = solve_ridge(
             in_chunks(bank, read, rows), *labelled, folds_of if overlaps.sliding else None
         )

@@ -106,7 +106,7 @@ class FilterBankFeatures(_FixedFeatures):
     """
 
     def __init__(
-        self, n_features: int = 3000, *, normalize: str = "global", random_state: Any = None
+        self, n_features: int = 4200, *, normalize: str = "global", random_state: Any = None
     ):
         self.n_features = n_features
         self.normalize = normalize

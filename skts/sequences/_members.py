@@ -100,10 +100,14 @@ class RidgeMember(Member, saved_as="ridge member"):
         self.features_ = features = clone(self.features).fit(data.windows)
         read = reader(features._inputs, features._read(data.windows, reset=False))
         self._ridge, scores = BankRidge.fit(features._features, read, data, rng)
-        return scores
+        # One wild value in a sequence would carry a linear model anywhere. So a number may leave
+        # the range of those in training only by that range again.
+        room = np.inf if self.classifies else np.ptp(data.y)
+        self._limits = data.y.min() - room, data.y.max() + room
+        return scores.clip(*self._limits)
 
     def _scores(self, windows: Windows) -> np.ndarray:
-        return self.features_._apply(self._ridge, windows)
+        return self.features_._apply(self._ridge, windows).clip(*self._limits)
 
 
 class NetworkMember(Member, saved_as="network member"):

@@ -17,6 +17,9 @@ from scipy.ndimage import uniform_filter1d
 from .._saving import Saved
 from ._filter_bank import first_steps
 
+# Values are standardised, and one beyond this would only make a sum of squares overflow.
+_LARGEST = 1e12
+
 
 @dataclass(frozen=True)
 class IntervalStatistics(Saved, saved_as="interval statistics"):
@@ -117,7 +120,7 @@ def _table(parts: list[np.ndarray], lengths: np.ndarray) -> np.ndarray:
 
 def _stretched(x: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """The sequences, interpolated to `(rows, channels, size)`, and their own lengths."""
-    lengths, x = x.shape[1] - first_steps(x), np.nan_to_num(x)
+    lengths, x = x.shape[1] - first_steps(x), np.nan_to_num(x).clip(-_LARGEST, _LARGEST)
     if (lengths == size).all():
         return np.ascontiguousarray(x[:, -size:].transpose(0, 2, 1)), lengths
     places = np.arange(size) * (lengths[:, None] - 1) / max(size - 1, 1)
