@@ -5,8 +5,14 @@ from typing import Any
 
 from . import datasets, estimators, metrics, plotting
 from .anomaly import AnomalyDetector
-from .data import make_xy, to_panel
-from .forecasting import Forecaster, HierarchicalForecaster, NaiveRegressor, RelativeRegressor
+from .data import make_xy, to_panel, to_sequences
+from .forecasting import (
+    BlendRegressor,
+    Forecaster,
+    HierarchicalForecaster,
+    NaiveRegressor,
+    RelativeRegressor,
+)
 from .model_selection import (
     RollingOriginSplit,
     SeriesKFold,
@@ -25,21 +31,34 @@ from .preprocessing import (
     StandardScaler,
     Windower,
 )
+from .sequences import (
+    FilterBankFeatures,
+    IntervalFeatures,
+    NetworkEmbedder,
+    SequenceClassifier,
+    SequenceRegressor,
+)
 
 __version__ = "0.2.0"
 
 __all__ = [
     "AnomalyDetector",
+    "BlendRegressor",
     "CalendarFeatures",
     "ChangeFeatures",
+    "FilterBankFeatures",
     "Forecaster",
     "HierarchicalForecaster",
+    "IntervalFeatures",
     "LogTransformer",
     "MinMaxScaler",
     "NaiveRegressor",
+    "NetworkEmbedder",
     "RelativeRegressor",
     "RollingFeatures",
     "RollingOriginSplit",
+    "SequenceClassifier",
+    "SequenceRegressor",
     "SeriesKFold",
     "SeriesShuffleSplit",
     "SeriesTimeSplit",
@@ -53,6 +72,7 @@ __all__ = [
     "metrics",
     "plotting",
     "to_panel",
+    "to_sequences",
 ]
 __all__ += estimators.__all__
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import skts
+from pretrained.tiny import write_checkpoint
 
 LONG = {"test_common", "test_docs", "test_examples", "test_isolation", "test_saving", "test_search"}
 
@@ -46,3 +47,9 @@ def prices():
 @pytest.fixture(scope="session")
 def xy(prices):
     return skts.make_xy(prices, "close")
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    """The folder of a tiny Chronos-2 with random weights."""
+    return write_checkpoint(tmp_path_factory.mktemp("checkpoint"))

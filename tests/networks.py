@@ -6,7 +6,8 @@ from sklearn.base import is_classifier
 
 import skts
 
-NETWORKS = sorted(skts.estimators.__all__)
+# ChronosRegressor needs a checkpoint, and a y that continues a channel, so it has its own tests.
+NETWORKS = sorted(set(skts.estimators.__all__) - {"ChronosRegressor"})
 
 
 def body(x):

@@ -40,6 +40,7 @@ _NEW_PARAMETERS: dict[str, dict] = {
     "Forecaster": {
         "quantiles": None,
         "holidays": None,
+        "pretrained": False,
         "verbose": 0,
         "_replayed": 0,
         "_weights": None,

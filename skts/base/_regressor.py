@@ -17,6 +17,7 @@ from ..data._timeline import Timeline
 from ..data._windows import Windows
 from ..encoding._encoders import Batch, RegressionEncoder
 from ..encoding._link import Link, find_links, still_hold
+from ..encoding._overlap import Overlaps
 from ..encoding._reading import read_numeric_target
 from ..encoding._sampling import latest_rows
 from ..encoding._scaling import InputScaler, TargetScaler
@@ -235,6 +236,9 @@ target_channel : int, str or list, optional
         leads = [link.lead for link in self._links if link] or steps_of(y)
         overlap = values[0].size - 1 if leads is None else int(np.ptp(leads))
         hold_out = partial(latest_rows, timeline, overlap, self.validation_fraction, self._seed)
+        if leads is None and windows.stamps and values[0].size == 1:  # An outcome, not a future.
+            hold_out = partial(Overlaps.of(windows).hold_out, self.validation_fraction, self._seed)
+            return Task(prepare, observed, hold_out, is_outcome=True)
         return Task(prepare, observed, hold_out)
 
     def _own_head(self) -> Head:

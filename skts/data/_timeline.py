@@ -95,7 +95,9 @@ def _overlap(windows: Windows) -> np.ndarray:
             seen = ~np.isnan(old + new)
             old, new = old[seen], new[seen]
             moved = np.flatnonzero(np.diff(old))
-            if len(moved):
+            if len(old) < 3:  # Any two points lie on a line, so they must be equal as they are.
+                follows[seen] &= old == new
+            elif len(moved):
                 slope = np.median(np.diff(new)[moved] / np.diff(old)[moved])
                 misfit = new - slope * old
                 follows[seen] &= np.abs(misfit - np.median(misfit)) <= 1e-6 * np.ptp(new)

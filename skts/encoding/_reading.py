@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from ..data._columns import numbers_of, require_same_columns
 from ..data._rows import require_same_order
+from ..data._sequences import refuse_panel
 from ..data._windows import Windows, as_windows, is_sequence_list
 
 # Each length is compiled anew, so longer sequences are padded to lengths in this ratio.
@@ -24,11 +24,15 @@ class ReadsWindows:
     _any_length = False
     """Whether the network takes any number of steps. If not, sequences are cropped or padded."""
 
+    _whole_sequences = False
+    """Whether each row is judged as a whole sequence, as by a classifier, and not continued."""
+
     def _read(self, X: Any, reset: bool) -> Windows:
         windows, listed = as_windows(X), is_sequence_list(X)
         width, table = windows.size, not listed and _ndim(X) == 2
-        classifier = is_classifier(self)
-        if classifier and not windows.stamps:
+        whole = self._whole_sequences
+        if whole and not windows.stamps:
+            refuse_panel(self, X, windows)
             windows = windows.unpadded()
         names = list(X.columns) if isinstance(X, pd.DataFrame) else windows.channels
         if reset:
@@ -50,8 +54,8 @@ class ReadsWindows:
                 f"The order of axes is (samples, steps, channels); got {windows.shape}."
             )
         # A table keeps its width, as in scikit-learn; sequences may have any length.
-        padded = classifier and np.isnan(windows.values).any()
-        free = listed or self._ragged or (classifier and (padded or not (table and self._tabular)))
+        padded = whole and np.isnan(windows.values).any()
+        free = listed or self._ragged or (whole and (padded or not (table and self._tabular)))
         if self._size not in (width, windows.size) and (windows.stamps or not free):
             raise ValueError(
                 f"X has {width} features, but {name} is expecting {self.n_features_in_} features "
@@ -66,7 +70,7 @@ class ReadsWindows:
     @property
     def _steps(self) -> int | None:
         """The length of the model's input; None for any length."""
-        return None if self._any_length and (self._ragged or is_classifier(self)) else self._size
+        return None if self._any_length and (self._ragged or self._whole_sequences) else self._size
 
 
 def _ndim(X: Any) -> int:

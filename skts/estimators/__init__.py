@@ -5,6 +5,7 @@ from typing import Any
 
 _MODULES = {
     "BranchedRegressor": "_branched",
+    "ChronosRegressor": "_chronos",
     "ConvClassifier": "_conv",
     "ConvRegressor": "_conv",
     "DenseClassifier": "_dense",

@@ -37,7 +37,7 @@ def choose_estimator(
     forecaster: Forecaster, history: History, known: list, reach: int
 ) -> tuple[History, Any]:
     """The rows to train on, and an unfitted, seeded pipeline."""
-    holidays, targets = forecaster.holidays, forecaster.targets_
+    holidays, pretrained, targets = forecaster.holidays, forecaster.pretrained, forecaster.targets_
     if holidays is not None:
         dated = isinstance(history.rows.times, pd.DatetimeIndex | pd.PeriodIndex)
         require(dated, "With integer steps for time, holidays", "None", holidays)
@@ -45,8 +45,10 @@ def choose_estimator(
     if forecaster.estimator is None:
         horizon, season = int(forecaster.horizon), forecaster.season_
         history = training_rows(history, reach * len(targets), 4 * season + 4 * horizon)
-        estimator = default_pipeline(history, targets, known, horizon, reach, season, holidays)
+        steps = horizon, reach, season
+        estimator = default_pipeline(history, targets, known, *steps, holidays, pretrained)
     else:
+        require(not pretrained, "With a pipeline of yours, pretrained", "False", pretrained)
         estimator = clone(forecaster.estimator)
         if holidays and not fill_parameter(estimator, "holidays", holidays):
             raise ValueError(

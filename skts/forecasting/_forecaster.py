@@ -60,6 +60,9 @@ class Forecaster(BaseForecaster):
     holidays : str, optional
         A country, such as `"US"`, or a subdivision, such as `"DE-BY"`. It is given to the default
         pipeline, or to each step of yours whose `holidays` is None.
+    pretrained : bool, str or path
+        Blend the default with the pretrained `ChronosRegressor`, which is downloaded on first use.
+        A string or a path names its checkpoint.
     random_state : int, RandomState or None
         Given to each step of the pipeline that has no seed of its own.
     verbose : int
@@ -100,6 +103,7 @@ class Forecaster(BaseForecaster):
         levels: Any = None,
         quantiles: Any = None,
         holidays: str | None = None,
+        pretrained: Any = False,
         random_state: Any = None,
         verbose: int = 0,
     ):
@@ -112,6 +116,7 @@ class Forecaster(BaseForecaster):
         self.levels = levels
         self.quantiles = quantiles
         self.holidays = holidays
+        self.pretrained = pretrained
         self.random_state = random_state
         self.verbose = verbose
 

@@ -116,7 +116,8 @@ def find_windowers(estimator: Any) -> list[Windower]:
 
 def fit_pipeline(estimator: Any, X: pd.DataFrame, y: Any, weights: np.ndarray | None) -> Any:
     """Fit on every row. Rows that lack targets are dropped only once they are windows."""
-    takes_nan = isinstance(steps_of(estimator)[-1], ReadsWindows)
+    final = steps_of(estimator)[-1]
+    takes_nan = isinstance(final, ReadsWindows) and (y.ndim == 1 or is_multi_output(final))
     if takes_nan and (weights is None or not isinstance(estimator, Pipeline)):
         return _fit(estimator, X, y, weights)
     if isinstance(estimator, Pipeline):
