@@ -38,6 +38,7 @@ from .sequences import (
     SequenceClassifier,
     SequenceRegressor,
 )
+from .serving import to_onnx
 
 __version__ = "0.2.0"
 
@@ -71,6 +72,7 @@ __all__ = [
     "make_xy",
     "metrics",
     "plotting",
+    "to_onnx",
     "to_panel",
     "to_sequences",
 ]

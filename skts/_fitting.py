@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable
 from functools import wraps
+from importlib import import_module
 from numbers import Integral, Real
 from typing import Any, TypeVar, cast
 
@@ -43,6 +44,16 @@ def require(ok: Any, name: str, allowed: str, value: Any) -> None:
     """Refuse a parameter, giving its name, what is allowed and what came."""
     if not ok:
         raise ValueError(f"{name} must be {allowed}; got {value!r}.")
+
+
+def import_extra(module: str, extra: str) -> Any:
+    """Import an optional library, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f'This needs the {module} library. Install it with: pip install "skts[{extra}]"'
+        ) from error
 
 
 def is_count(value: Any, least: int = 1) -> bool:

@@ -27,6 +27,7 @@ LAYERS = [
     "model_selection",
     "sequences",
     "anomaly",
+    "serving",
     "datasets",
     "plotting",
 ]

@@ -7,8 +7,6 @@ from typing import Any, Self
 import keras
 import numpy as np
 import pandas as pd
-from scipy.special import expit, softmax
-from sklearn.metrics import accuracy_score
 from sklearn.utils import ClassifierTags, Tags
 
 from .._fitting import atomic
@@ -16,6 +14,7 @@ from ..data._windows import Windows
 from ..encoding._encoders import Batch, Encoder
 from ..encoding._labels import Labelled, find_classes, weigh_classes
 from ..encoding._overlap import Overlaps
+from ..encoding._predicting import PredictsClasses
 from ..encoding._reading import read_labels, require_aligned, require_target
 from ..encoding._sampling import Split, stratified_rows
 from ..encoding._scaling import InputScaler
@@ -28,7 +27,7 @@ from ._parameters import parameters
 
 
 @parameters
-class NeuralClassifier(NeuralEstimator, KerasClassifier):
+class NeuralClassifier(NeuralEstimator, PredictsClasses, KerasClassifier):
     """The base of a classifier: it adds a softmax head, and the coding of labels.
 
     Parameters
@@ -42,7 +41,6 @@ class_weight : dict, "balanced" or None
         counting `sample_weight`."""
     _least_validation_rows = 50
     _declared_classes = None
-    _whole_sequences = True
 
     loss: Any = "categorical_crossentropy"
     normalize: str | None = "global"
@@ -66,20 +64,6 @@ class_weight : dict, "balanced" or None
         super().partial_fit(X, y, sample_weight, validation_data)
         del self._declared_classes
         return self
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each class, in the order of `classes_`."""
-        proba = np.concatenate([self._encoder.decode(*chunk) for chunk in self._outputs(X)])
-        return proba / proba.sum(axis=1, keepdims=True)
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class of each sample."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of samples that are classified correctly."""
-        return float(accuracy_score(read_labels(y), self.predict(X), sample_weight=sample_weight))
 
     def _jittered(self, x: Any, limit: int) -> Any:
         """Shift sequences in training. Sliding windows come in every shift, and need their end."""
@@ -152,10 +136,6 @@ class_weight : dict, "balanced" or None
         kind = "binary" if self.n_classes_ == 2 else "multiclass"
         return super()._get_metadata() | {"n_outputs_": 1, "target_type_": kind}
 
-    @property
-    def _has_one_output(self) -> bool:
-        return self._output_shape == (1,)
-
     def _check_whole_model(self) -> None:
         name = loss_name(self.model_.loss)
         binary = self.n_classes_ == 2 and self._has_one_output and "categorical" not in name
@@ -166,13 +146,10 @@ class_weight : dict, "balanced" or None
                 f"under {name}."
             )
 
-    def _from_model(self, output: np.ndarray) -> np.ndarray:
-        if self._output_shape is None:
-            return output
+    @property
+    def _gives_logits(self) -> bool:
         loss = self.model_.loss
-        if isinstance(loss, keras.losses.Loss) and loss.get_config().get("from_logits"):
-            output = expit(output) if self._has_one_output else softmax(output, axis=1)
-        return np.hstack([1 - output, output]) if self._has_one_output else output
+        return isinstance(loss, keras.losses.Loss) and bool(loss.get_config().get("from_logits"))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import keras
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from .._fitting import atomic, check_weights, require
 from ..data._windows import Windows
-from ..encoding._encoders import Batch, Encoded, Encoder
-from ..encoding._reading import ReadsWindows
+from ..encoding._encoders import Batch
+from ..encoding._predicting import Forward, Predicts
 from ..encoding._sampling import Recency, Split
 from ..encoding._seeds import seed_from
 from ..networks._heads import Head
 from ..training import Examples, Plan
-from ..training._embedding import feature_predictor
+from ..training._embedding import feature_model
 from ..training._loop import train
-from ..training._predictor import default_chunk_size
+from ..training._predictor import Predictor, default_chunk_size
 from ..training._state import (
     named_variables,
     read_state,
@@ -56,7 +55,7 @@ class Task:
     is_outcome: bool = False
 
 
-class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
+class NeuralEstimator(SharedParameters, Predicts, Bridge):
     """The base of every network: an encoder, a body and a head, trained by one loop.
 
     Subclass it to write a body once for a regressor and a classifier. Only `_body` is required.
@@ -71,11 +70,6 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
     """With fewer rows to spare, `early_stopping="auto"` is off."""
     _encoder_parameters: tuple = ("normalize",)
     """The parameters that the fitted encoder depends on, which a warm start cannot change."""
-    _flat_input = False
-    """Whether a user's whole model takes each row as one vector."""
-    _output_shape: Any = None
-    """The shape of one row's output, for a user's whole model."""
-    _encoder: Encoder
 
     def _body(self, x: Any) -> Any:
         """Features, from a Keras tensor of shape `(batch, steps, channels)`."""
@@ -127,24 +121,6 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
     ) -> Self:
         """Train for one more pass, at a constant rate. The first call fixes the scales."""
         return self._fit(X, y, sample_weight, validation_data, resume=True, one_pass=True)
-
-    def embed(self, X: Any) -> np.ndarray:
-        """The features that the output layer reads, as an array of shape `(samples, features)`.
-
-        `X` is given, and normalised, as for `predict`.
-        """
-        check_is_fitted(self)
-        forward = feature_predictor(self._network).bind()
-        return np.concatenate(
-            [
-                self._embedding(forward(self._for_model(encoded.x), size).reshape(n, -1), encoded)
-                for encoded, n, size in self._chunks(X)
-            ]
-        )
-
-    def _embedding(self, features: np.ndarray, encoded: Encoded) -> np.ndarray:
-        """The network's features, with any that are made outside it."""
-        return features
 
     @atomic
     def initialize(self, X: Any, y: Any = None) -> Self:
@@ -266,21 +242,11 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
             for name in old | new
         }
 
-    def _chunks(self, X: Any) -> Iterator[tuple[Encoded, int, int]]:
-        """Encoded chunks of `X`, each with its number of rows and the batch size to run it in."""
-        windows = self._read(X, reset=False)
-        self._encoder.check(windows)
-        chunk = self._chunk_size(windows.shape)
-        for start in range(0, len(windows), chunk):
-            encoded = self._encoder.encode(windows, slice(start, start + chunk))
-            yield encoded, min(chunk, len(windows) - start), max(chunk, len(encoded.x))
-
-    def _outputs(self, X: Any) -> Iterator[tuple[np.ndarray, Encoded]]:
-        """The network's output and what decodes it, a chunk of rows at a time."""
-        check_is_fitted(self)
-        forward = self._network.predictor.bind()
-        for encoded, _, size in self._chunks(X):
-            yield self._from_model(forward(self._for_model(encoded.x), size)), encoded
+    def _forward(self, embedding: bool = False) -> Forward:
+        network = self._network
+        if embedding:
+            return Predictor(feature_model(network), network.mode(0)).bind()
+        return network.predictor.bind()
 
     @property
     def _input_shape(self) -> tuple:
@@ -289,14 +255,6 @@ class NeuralEstimator(SharedParameters, ReadsWindows, Bridge):
     def _model_input_shape(self) -> tuple:
         shape = self._encoder.input_shape(self._size, self._n_channels)
         return (int(np.prod(shape)),) if self._flat_input else shape
-
-    def _for_model(self, x: np.ndarray) -> np.ndarray:
-        """A user's whole model may take each row's steps and channels as one vector."""
-        return x.reshape(len(x), -1) if self._flat_input else x
-
-    def _from_model(self, output: np.ndarray) -> np.ndarray:
-        """The output as the encoder takes it, which a user's whole model may not give."""
-        return output
 
     def _is_ours(self) -> bool:
         """Whether the network has none of the user's code in it."""

@@ -7,9 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.metrics import r2_score
 from sklearn.utils import RegressorTags, Tags
-from sklearn.utils.validation import check_is_fitted
 
 from .._fitting import atomic, check_quantiles, require
 from ..data._roles import steps_of
@@ -18,10 +16,10 @@ from ..data._windows import Windows
 from ..encoding._encoders import Batch, RegressionEncoder
 from ..encoding._link import Link, find_links, still_hold
 from ..encoding._overlap import Overlaps
+from ..encoding._predicting import PredictsNumbers
 from ..encoding._reading import read_numeric_target
 from ..encoding._sampling import latest_rows
 from ..encoding._scaling import InputScaler, TargetScaler
-from ..metrics import skip_missing
 from ..networks._heads import Head, OwnHead, PointHead
 from ..networks._losses import loss_name
 from ..stats._quantiles import Quantiles
@@ -44,7 +42,7 @@ class TargetData(NamedTuple):
 
 
 @parameters
-class NeuralRegressor(NeuralEstimator, KerasRegressor):
+class NeuralRegressor(NeuralEstimator, PredictsNumbers, KerasRegressor):
     """The base of a regressor: it adds a linear head, and the scaling of `y` there and back.
 
     Parameters
@@ -71,41 +69,6 @@ target_channel : int, str or list, optional
     target_channel: Any = None
     quantiles: Any = None
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Predict, in the units and shape of the `y` given to `fit`."""
-        return self._shaped([self._encoder.decode(*chunk) for chunk in self._outputs(X)])
-
-    def predict_quantiles(self, X: Any, quantiles: Any = None) -> np.ndarray:
-        """Predict quantiles, in `y`'s units.
-
-        Parameters
-        ----------
-        X : windows, array or list of arrays
-        quantiles : tuple of float, optional
-            By default the levels given to the constructor. Others are interpolated.
-
-        Returns
-        -------
-        ndarray
-            Of `predict`'s shape, with one more axis for the levels in rising order. The quantiles
-            never cross.
-        """
-        return self._predict_with_quantiles(X, quantiles)[1]
-
-    def _predict_with_quantiles(self, X: Any, quantiles: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The results of `predict` and of `predict_quantiles`, from one pass."""
-        check_is_fitted(self)
-        if self.quantiles_ is None:
-            raise ValueError(f"{type(self).__name__} learned no quantiles. Fit it with quantiles=.")
-        given = self._built_with["quantiles"] if quantiles is None else quantiles
-        levels = np.array(self.quantiles_ if given is None else check_quantiles(given))
-        points, spreads = [], []
-        for chunk in self._outputs(X):
-            points.append(self._encoder.decode(*chunk))
-            spreads.append(self._encoder.decode_quantiles(*chunk, levels))
-        point = self._shaped(points)
-        return point, np.concatenate(spreads).reshape(*point.shape, -1)
-
     @atomic
     def _refresh(self, X: Any, y: Any, sample_weight: Any) -> None:
         """Train briefly and gently on recent rows, as `Forecaster.partial_fit` asks."""
@@ -124,15 +87,9 @@ target_channel : int, str or list, optional
         draws = task.recency.draw_weights[task.rows] if task.recency else None
         return Examples(task.prepare, task.rows, draws)
 
-    def _shaped(self, parts: list[np.ndarray]) -> np.ndarray:
-        y = np.concatenate(parts)
-        return y.reshape(-1, *self._y_shape) if y.ndim == 2 else y
-
     @property
-    def quantiles_(self) -> tuple | None:
-        """The levels that the network has learned; None if it gives only a point."""
-        quantiles = self._encoder.quantiles
-        return quantiles.levels if quantiles else None
+    def _stated_quantiles(self) -> Any:
+        return self._built_with["quantiles"]
 
     @property
     def _calibrates(self) -> bool:
@@ -153,10 +110,6 @@ target_channel : int, str or list, optional
         allowed = 'left as "mae", whose place the pinball loss takes'
         is_default = loss_name(self.loss) == "mean_absolute_error"
         require(is_default, "With quantiles, loss", allowed, self.loss)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² of the predictions, over the targets that are not NaN."""
-        return skip_missing(r2_score, y, self.predict(X), sample_weight=sample_weight)
 
     @property
     def _each_step(self) -> bool:
@@ -196,7 +149,7 @@ target_channel : int, str or list, optional
             )
         if not reset and shape[1:] != self._y_shape:
             raise ValueError(f"Each row of y had shape {self._y_shape} in fit; got {shape[1:]}.")
-        self._y_shape: tuple[int, ...] = shape[1:]
+        self._y_shape = shape[1:]
         return TargetData(
             y, values.reshape(*shape[: 1 + self._each_step], -1), Timeline.of(windows, y)
         )
@@ -253,9 +206,6 @@ target_channel : int, str or list, optional
                 f"model must give {self._n_outputs} value(s) for each row, as y has; its output "
                 f"has the shape {(None, *self._output_shape)}."
             )
-
-    def _from_model(self, output: np.ndarray) -> np.ndarray:
-        return output if self._each_step else output.reshape(len(output), -1)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -16,7 +16,8 @@ _NOTICES = re.compile(
     rb"^(WARNING: All log messages before absl::InitializeLog\(\).*"
     rb"|(I\d{4} |[-\d]+ [:.\d]+: I ).*"
     rb"|To enable the following instructions.*"
-    rb"|.*failed call to cuInit.*(\(303\)|NO_DEVICE).*(\n=== Source Location Trace.*(\n\S+:\d+)*\n?)?"
+    rb"|.*failed call to cuInit.*(\(303\)|NO_DEVICE).*"
+    rb"(\n=== Source Location Trace.*(\n\S+:\d+)*\n?)?"
     rb")\n",
     re.MULTILINE,
 )

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
+
+from .._fitting import import_extra
 
 HOLIDAY_FLAGS = ("holiday", "before_holiday", "after_holiday")
 _FIRST_IGNORED: ContextVar[np.datetime64 | None] = ContextVar("first_ignored", default=None)
@@ -53,7 +54,7 @@ def holiday_flags(code: str, days: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=4096)
 def _of_year(code: str, year: int) -> np.ndarray:
-    library = _library()
+    library = import_extra("holidays", "holidays")
     country, _, subdivision = code.partition("-")
     supported = library.list_supported_countries()
     if country not in supported:
@@ -69,13 +70,3 @@ def _of_year(code: str, year: int) -> np.ndarray:
             f"with a hyphen and one of {list(supported[country])}."
         ) from None
     return np.array(list(found), "M8[D]")
-
-
-def _library() -> Any:
-    try:
-        import holidays
-    except ImportError as error:
-        raise ImportError(
-            'holidays= needs the holidays library. Install it with: pip install "skts[holidays]"'
-        ) from error
-    return holidays

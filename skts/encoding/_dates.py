@@ -48,8 +48,12 @@ class Dates(Saved, saved_as="date features"):
     holidays: str | None
 
     @classmethod
-    def fit(cls, windows: Windows, holidays: str | None) -> Dates | None:
-        """None if there is nothing to describe."""
+    def fit(cls, windows: Windows, holidays: str | None, periodic: bool) -> Dates | None:
+        """None if there is nothing to describe.
+
+        Data that is not `periodic` gets no patterns. Its dates would only let a network learn by
+        heart what all series did together on each of them.
+        """
         calendar, stamps = windows.calendar, windows.stamps
         step = days_per_step(calendar, stamps[0].times) if calendar and stamps else None
         if step is None:
@@ -62,7 +66,7 @@ class Dates(Saved, saved_as="date features"):
         # Daily steps with closed weekends are under two days long on average.
         fine = {"day": step < 1, "week": step < 6, "month": 1 <= step < 2, "year": step < 300}
         days = (ends[1] - ends[0]) / DAY
-        patterns = tuple(p for p in fine if fine[p] and days >= _LEAST_DAYS.get(p, 0))
+        patterns = tuple(p for p in fine if periodic and fine[p] and days >= _LEAST_DAYS.get(p, 0))
         return cls(patterns, holidays) if patterns or holidays else None
 
     def check(self, windows: Windows) -> None:

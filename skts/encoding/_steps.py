@@ -85,7 +85,7 @@ class StepEncoder(RegressionEncoder, saved_as="step encoder"):
         links = [link for link in plain.targets.links if link]
         horizon = max(link.lead for link in links)
         size = min(size, smoothed_steps(horizon, season, cycle))
-        dates = Dates.fit(windows, holidays)
+        dates = Dates.fit(windows, holidays, periodic=periods != (1, None, None))
         covariates = Covariates.of(plain.inputs, windows, y, timeline, dates, horizon, size)
         observed = np.flatnonzero(~np.isnan(values).all(axis=1))
         covariates.measure(windows, observed, season)

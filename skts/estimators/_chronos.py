@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Any
 
 import keras
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from .._fitting import check_choice, check_count, require
 from ..base import NeuralRegressor, parameters
@@ -19,7 +17,7 @@ from ..base._regressor import TargetData
 from ..data._windows import Windows
 from ..encoding._chronos import ChronosEncoder
 from ..encoding._chronos_roles import link_every_column
-from ..encoding._encoders import Encoded, RegressionEncoder
+from ..encoding._encoders import RegressionEncoder
 from ..encoding._sampling import Split, by_recency
 from ..networks._checkpoint import find_checkpoint
 from ..networks._chronos import Chronos, ChronosHead
@@ -198,9 +196,3 @@ class ChronosRegressor(NeuralRegressor):
     def _refresh(self, X: Any, y: Any, sample_weight: Any) -> None:
         if self._tunes:
             super()._refresh(X, y, sample_weight)
-
-    def _outputs(self, X: Any) -> Iterator[tuple[np.ndarray, Encoded]]:
-        check_is_fitted(self)
-        windows = self._read(X, reset=False)
-        self._encoder.check(windows)
-        return self._encoder.outputs(windows, self._network.predictor.bind())

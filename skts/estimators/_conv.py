@@ -10,8 +10,7 @@ import numpy as np
 from .._fitting import MAX_UNITS, check_count
 from ..base import NeuralClassifier, NeuralEstimator, NeuralRegressor, layer_sizes, parameters
 from ..base._estimator import Task
-from ..encoding._bank_ridge import FixedBranchEncoder, in_chunks, reader
-from ..encoding._encoders import Encoded
+from ..encoding._bank_ridge import FixedBranchEncoder
 from ..networks._conv import ConvSettings, conv_body
 from ..networks._filter_bank import FilterBank
 from ..networks._heads import Head, RidgeVoteHead, TwoBranches
@@ -103,17 +102,6 @@ class ConvClassifier(_Conv, NeuralClassifier):
     fixed_features: int = 16000
     early_stopping: bool | str = False
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each class, in the order of `classes_`."""
-        encoder = getattr(self, "_encoder", None)
-        if not isinstance(encoder, FixedBranchEncoder):
-            return super().predict_proba(X)
-        windows = self._read(X, reset=False)
-        fixed = in_chunks(encoder.fixed, reader(encoder.inputs, windows), np.arange(len(windows)))
-        if not encoder.learned_share:
-            return fixed
-        return encoder.vote(np.concatenate([output for output, _ in self._outputs(X)]), fixed)
-
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_count("fixed_features", self.fixed_features, also=[0], most=MAX_UNITS)
@@ -140,11 +128,6 @@ class ConvClassifier(_Conv, NeuralClassifier):
     @property
     def _has_bank_inside(self) -> bool:
         return bool(self.fixed_features and self._settings.bank)
-
-    def _embedding(self, features: np.ndarray, encoded: Encoded) -> np.ndarray:
-        if not isinstance(self._encoder, FixedBranchEncoder):
-            return features
-        return np.hstack([features, self._encoder.ridge.bank(encoded.x)])
 
     def _train(self, task: Task, validation: Examples | None, one_pass: bool) -> None:
         if self.fixed_features and not one_pass:

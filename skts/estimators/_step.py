@@ -51,7 +51,7 @@ class StepRegressor(NeuralRegressor):
     learn the distribution of that forecast's error. They see the window, and for each step:
 
     - what the same place in earlier seasons, cycles and years suggests, and in its own period;
-    - its hour, weekday, day of the month, time of year and holidays, if the windows have dates;
+    - its holidays and, given a season, its hour, weekday, day of the month and time of year;
     - the covariates known in advance, and what leading indicators foretell.
 
     All steps and targets share the weights. Eleven quantiles from 0.025 to 0.975 are always
@@ -178,9 +178,6 @@ class StepRegressor(NeuralRegressor):
         return StepHead(
             LEVELS, stepwise.horizon, stepwise.n_candidates, stepwise.gives_mean, self._settings
         )
-
-    def _from_model(self, output: np.ndarray) -> np.ndarray:
-        return output if self._stepwise else super()._from_model(output)
 
     def _task(self, windows: Windows, target: TargetData) -> Task:
         task, timeline = super()._task(windows, target), target.timeline

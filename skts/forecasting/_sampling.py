@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_random_state
 
 from ..data._columns import numbers_of
 from ..data._rows import spans
 from ..data._windows import BLOCK_VALUES
+from ..encoding._seeds import seed_from
 from ..stats._copula import Copula
 from ..stats._paths import scores_of, values_at
 from ._conformal import roughness
@@ -83,9 +83,7 @@ def fit_copulas(
 
 def generator(random_state: Any) -> np.random.Generator:
     """A generator from a seed of any kind that scikit-learn or NumPy takes."""
-    if random_state is None or isinstance(random_state, np.random.Generator):
-        return np.random.default_rng(random_state)
-    return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
+    return np.random.default_rng(seed_from(random_state))
 
 
 def paths_frame(paths: list[np.ndarray], index: pd.Index, targets: list) -> pd.DataFrame:

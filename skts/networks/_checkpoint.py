@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._fitting import import_extra
 from .._saving import Saved
 
 _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
@@ -74,7 +74,7 @@ class Files(NamedTuple):
 
     @contextmanager
     def _opened(self, wanted: str) -> Iterator[Any]:
-        safetensors, path = _extra("safetensors"), self.folder / _WEIGHTS
+        safetensors, path = import_extra("safetensors", "pretrained"), self.folder / _WEIGHTS
         try:
             with safetensors.safe_open(path, "np") as file:
                 yield file
@@ -119,7 +119,7 @@ def _in_folder(name: str | os.PathLike) -> Files:
 @cache
 def _on_hub(name: str, revision: str | None) -> Files:
     """The Hub is asked once in a process. Its client keeps the files on disk for later ones."""
-    download = _extra("huggingface_hub").hf_hub_download
+    download = import_extra("huggingface_hub", "pretrained").hf_hub_download
     try:
         # The client keeps each revision's files in a folder that is named after its commit.
         folder = Path(download(name, _CONFIG, revision=revision)).parent
@@ -131,12 +131,3 @@ def _on_hub(name: str, revision: str | None) -> Files:
             f"put its {_CONFIG} and {_WEIGHTS} in a folder, and give that as the checkpoint."
         ) from error
     return _in_folder(folder)
-
-
-def _extra(module: str) -> Any:
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise ImportError(
-            f'A pretrained model needs {module}. Install it with: pip install "skts[pretrained]"'
-        ) from error

@@ -7,11 +7,10 @@ import math
 import keras
 
 from ._network import Network
-from ._predictor import Predictor
 
 
-def feature_predictor(network: Network) -> Predictor:
-    """Runs the network as far as the inputs of its output layers, and gives them as one vector.
+def feature_model(network: Network) -> keras.Model:
+    """The network as far as the inputs of its output layers, which it gives as one vector.
 
     Those of skts's heads are named for it. In any other model it is the last layer with weights.
     """
@@ -29,5 +28,4 @@ def feature_predictor(network: Network) -> Predictor:
         keras.ops.reshape(part, (-1, n_groups * math.prod(part.shape[1:])))
         for part in (layer.input for layer in heads)
     ]
-    features = keras.Model(model.inputs[0], keras.ops.concatenate(parts, axis=1))
-    return Predictor(features, network.mode(0))
+    return keras.Model(model.inputs[0], keras.ops.concatenate(parts, axis=1))
