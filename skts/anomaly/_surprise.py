@@ -151,10 +151,8 @@ class Surprise:
         quantiles[forecaster._unobserved(past, origins)] = np.nan
         sides = np.diff(quantiles) / ndtri(levels[-1])
         sides = np.maximum(sides, settings.least_side * sides[..., ::-1])
-        out.median[rows], out.below[rows], out.above[rows] = (
-            quantiles[..., 1],
-            *sides.transpose(2, 0, 1),
-        )
+        out.median[rows] = quantiles[..., 1]
+        out.below[rows], out.above[rows] = sides[..., 0], sides[..., 1]
 
     def _distances(self, expected: _Expected, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         median, below, above = (part[rows] for part in expected)

@@ -139,7 +139,7 @@ class Bridge(Saved, BaseWrapper):
 
 def _converted(state: dict[str, Any], convert: Callable[[Any], Any]) -> dict[str, Any]:
     """An estimator's fields, with `convert` applied to the parameters that it compiles with."""
-    changes = {
+    changes: dict[str, Any] = {
         name: convert(state[name]) for name in ("loss", "metrics", "optimizer") if name in state
     }
     if "_built_with" in state:

@@ -9,30 +9,30 @@ import pandas as pd
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._fitting import MAX_FORECAST_VALUES, MAX_STEPS, atomic, check_choice, check_count
+from .._fitting import MAX_STEPS, atomic, check_choice, check_count
 from ..data._xy import choose_columns
-from ._base import BaseForecaster
 from ._choosing import choose_estimator, read_targets
 from ._default import training_rows
 from ._distribution import Distribution, forecast_frame, name_quantiles
 from ._explanation import explain
-from ._future import Ahead, known_on_the_way, known_values, steps_ahead
+from ._fitted import FittedForecaster
+from ._future import known_on_the_way, steps_ahead
 from ._history import History, as_panel
-from ._joining import lead_in, updated
+from ._joining import updated
 from ._pipeline import find_windowers, learns_quantiles
 from ._refreshing import can_refresh, refresh, replayed_rows
 from ._rollout import Rollout
-from ._sampling import Sampler, Shocks, fit_copulas, generator, paths_frame
+from ._sampling import Shocks, generator, paths_frame
 from ._season import infer_season
 from ._target import join_target
-from ._unobserved import never_observed, require_observed, warn_unobserved
-from ._weights import read_weights, row_weights
+from ._unobserved import require_observed, warn_unobserved
+from ._weights import read_weights
 
 # `update` cuts the history back only once it has grown by this factor, since that copies it all.
 _MOST_GROWTH = 1.25
 
 
-class Forecaster(BaseForecaster):
+class Forecaster(FittedForecaster):
     """Forecast the next steps of every series in a panel.
 
     Parameters
@@ -298,48 +298,6 @@ class Forecaster(BaseForecaster):
         warn_unobserved(past.rows.names[used[empty]], "its forecast is NaN")
         return self._at(results["forecast"], series, steps)
 
-    def _ahead(self, horizon: Any, history: Any, future: Any, n_values: int) -> Ahead:
-        """Read the arguments of a call that gives `n_values` for each step of each target."""
-        check_count("horizon", horizon, also=[None], most=MAX_STEPS)
-        n_steps = int(horizon or self._horizon)
-        past = self._history if history is None else self._continued(history)
-        total = len(past.rows.starts) * n_steps * len(self.targets_) * n_values
-        if total > MAX_FORECAST_VALUES:
-            raise ValueError(
-                f"The result would have {total:,} values over its series, steps and columns or "
-                f"paths, and the limit is {MAX_FORECAST_VALUES:,}. Ask for a shorter horizon or "
-                "fewer paths, or pass some of the series at a time as history=."
-            )
-        self._require_covariates(past, n_steps, self._rollout.reach)
-        index, fitted = past.next_index(n_steps), past.rows.names if history is None else None
-        known = known_values(future, index, self._rollout.known, slice(None), past.calendar, fitted)
-        return Ahead(past, n_steps, index, known)
-
-    def _whole_distribution(self) -> Distribution:
-        check_is_fitted(self)
-        if not isinstance(self._distribution, Distribution):
-            raise ValueError(
-                "Paths are drawn from the forecast's distribution, and this pipeline has learned "
-                "none. Fit the Forecaster with quantiles= or levels=, such as levels=(80,)."
-            )
-        return self._distribution
-
-    def _sampler(self, history: History, n_steps: int) -> Sampler:
-        n_steps = max(n_steps, self._horizon)
-        copulas = fit_copulas(self._whole_distribution(), self._rollout, self._history, n_steps)
-        return Sampler(history, self.targets_, self.season_, copulas)
-
-    def _blanked(self, values: np.ndarray, history: History, outcome: str) -> np.ndarray:
-        """`(series, steps, any, targets)` values, with NaN where a target was never observed."""
-        empty = self._unobserved(history, history.rows.lasts)
-        warn_unobserved(history.rows.names[empty.any(axis=1)], outcome, stacklevel=4)
-        np.copyto(values, np.nan, where=empty[:, None, None])
-        return values
-
-    def _unobserved(self, history: History, origins: np.ndarray) -> np.ndarray:
-        # A model of format 1 kept too few rows to tell a stale series from an empty one.
-        return never_observed(history, origins, self.targets_) & bool(self._rollout.season)
-
     def _read_training(self, X: Any, y: Any) -> tuple[History, list, list]:
         """The history with `y` in it, and the names of its targets and known columns."""
         panel, target = as_panel(X), self.target
@@ -348,52 +306,6 @@ class Forecaster(BaseForecaster):
         targets, known = choose_columns(panel, target, self.known_future)
         return self._history_of(panel), targets, known
 
-    def _keep(self, history: History, n_rows: int) -> None:
-        """Keep the end of `history`, of which a forecast reads `n_rows`."""
-        self._kept = n_rows
-        self._history = history.tail(self._needed(history))
-        if self._weights is not None:
-            weights = pd.Series(row_weights(self._weights, history), history.panel.index)
-            self._weights = weights.reindex(self._history.panel.index)
-
-    def _needed(self, history: History) -> np.ndarray:
-        """How many rows to keep of each series, for forecasts and for further training."""
-        return self._kept + self._replayed + history.unobserved_ends(self.targets_)
-
     def _history_of(self, panel: pd.DataFrame) -> History:
         freq = None if self.estimator is None else find_windowers(self.estimator)[0].freq
         return History.of(panel, "infer" if freq is None else freq)
-
-    def _continued(self, panel: Any) -> History:
-        """The history in `panel`, led in by the fitted rows of the series that it continues."""
-        later = self._history.on_same_calendar(as_panel(panel, self._columns, "history"))
-        history = lead_in(self._history, later, self.targets_, self._kept, self._rollout.window)
-        require_observed(history, history.rows.lasts, self.targets_)
-        return history
-
-    def _require_covariates(self, history: History, n_steps: int, reach: int) -> None:
-        if n_steps <= reach:
-            return
-        static = history.constant_columns(self._static)
-        lacking = [name for name in self._covariates if name not in static]
-        if lacking:
-            raise ValueError(
-                f"Forecasting {n_steps} steps feeds forecasts back after {reach}, which needs the "
-                f"future of the past-only covariates {lacking}. Make them targets too, name them "
-                'in known_future, or use strategy="direct" with a horizon that reaches that far.'
-            )
-
-    def _project(
-        self, history: History, origins: np.ndarray, n_steps: int, known: Any, bounds: bool = True
-    ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """The forecast and each bound, as `(origins, steps, targets)`, and the origins with NaN."""
-        rollout = self._rollout
-        self._require_covariates(history, n_steps, rollout.reach)
-        if bounds and self._distribution and self._distribution.columns:
-            out = self._distribution.project(rollout, history, origins, n_steps, known)
-        else:
-            out = {"forecast": rollout.forecast(history, origins, n_steps, known)[0]}
-        empty = self._unobserved(history, origins)
-        if empty.any():
-            out = {name: np.where(empty[:, None], np.nan, values) for name, values in out.items()}
-        return out, empty.any(axis=1)

@@ -50,7 +50,7 @@ def _fit(estimator: Any, X: Any, y: Any, weights: np.ndarray | None) -> Any:
         return estimator.fit(X, y)
     name = weight_parameter(estimator)
     require(name, "With sample_weight, the last step", "one that takes it", estimator)
-    return estimator.fit(X, y, **{name: weights})
+    return estimator.fit(X, y, **{str(name): weights})
 
 
 def _fit_observed(regressor: Any, X: Any, y: Any, weights: np.ndarray | None) -> Any:

@@ -103,7 +103,7 @@ def _as_python_text(part: Any) -> Any:
 
 
 def _exported(network: Any, embeds: bool) -> Exported:
-    made = OnnxClassifier() if isinstance(network, PredictsClasses) else OnnxRegressor()
+    made: Any = OnnxClassifier() if isinstance(network, PredictsClasses) else OnnxRegressor()
     params = network.get_params(deep=False)
     plain = {name: v for name, v in params.items() if isinstance(v, str | Number | None)}
     vars(made).update(plain, exported_from=type(network).__name__, _parameter_names=tuple(plain))

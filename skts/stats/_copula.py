@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import astuple, dataclass
 
 import numpy as np
+from scipy.fft import irfft, next_fast_len, rfft
 from scipy.optimize import least_squares
-from scipy.signal import fftconvolve
 
 from .._saving import Saved
 from ._rowwise import mean_of
@@ -95,7 +95,8 @@ class ErrorProcess(Saved, saved_as="error process"):
         """From `(series, draws, 1 + steps)` shocks to standard normal scores, one for each step."""
         n_steps = shocks.shape[2] - 1
         responses = self._responses(n_steps)
-        errors = fftconvolve(shocks[..., 1:], responses[None, None], axes=2)[..., :n_steps]
+        size = next_fast_len(2 * n_steps, real=True)  # So that the convolution does not wrap round.
+        errors = irfft(rfft(shocks[..., 1:], size) * rfft(responses, size), size)[..., :n_steps]
         errors += self.start * shocks[..., :1]
         return errors / np.sqrt(np.cumsum(np.square(responses)) + self.start**2)
 
