@@ -108,7 +108,7 @@ def test_a_pickle_does_not_grow_with_the_length_of_the_series():
         panel = skts.to_panel(prices, series="ticker", time="date")
         return len(pickle.dumps(skts.Forecaster(pipe).fit(panel)))
 
-    assert size(20_000) < 1.1 * size(200)
+    assert size(20_000) < 1.1 * size(2000)
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -74,7 +74,7 @@ class _Copier(pickle.Pickler):
             if isinstance(part, Predicts) and not isinstance(part, Exported):
                 self.replacements[id(part)] = _exported(part, self._embeds)
             elif _needs_tensorflow(part):  # Such as an optimizer in the grid of a search.
-                self.replacements[id(part)] = repr(part)
+                self.replacements[id(part)] = getattr(part, "__name__", type(part).__name__)
             elif _is_arrow_text(part):  # pandas makes these if it can, and they need pyarrow.
                 self.replacements[id(part)] = _as_python_text(part)
             else:
@@ -122,7 +122,8 @@ def _graph(network: Any, embedding: bool) -> Graph:
     shape = network._model_input_shape()
     if isinstance(encoder := network._encoder, ChronosEncoder):  # Its steps come in whole patches.
         shape = shape[0], encoder.n_ahead + 2 * encoder.layout.patch
-    x = np.random.default_rng(0).normal(size=(_CHECKED_ROWS, *shape)).astype(np.float32)
+    # Values from 0 to 1 are valid for every input, even one that a network reads as a lead.
+    x = np.random.default_rng(0).random((_CHECKED_ROWS, *shape), np.float32)
     free = network._input_shape if not network._flat_input else shape
     problem = f"{type(network).__name__} could not be exported to ONNX"
     try:
