@@ -63,9 +63,14 @@ def test_a_lasting_jump_in_a_random_walk_is_flagged_once():
     walk[800:] += 8
     naive = skts.Forecaster(make_pipeline(skts.Windower(1), skts.NaiveRegressor()))
     panel = skts.to_panel(walk)
-    flags = skts.AnomalyDetector(naive, 0.002).fit(panel[:700]).predict(panel[700:])
+    detector = skts.AnomalyDetector(naive, 0.002).fit(panel[:700])
+    flags = detector.predict(panel[700:])
     assert flags[100] == -1
     assert (flags[101:130] == 1).all()
+    detector.update(panel[700:800])
+    for step in range(800, 806):
+        assert detector.predict(panel[step : step + 1]) == flags[step - 700]
+        detector.update(panel[step : step + 1])
 
 
 def test_training_rows_are_scored_by_a_model_that_did_not_learn_them():
@@ -144,3 +149,15 @@ def test_the_plot_marks_the_flagged_rows_of_the_first_series_that_has_any():
     assert ax.collections[0].get_offsets().tolist() == [[1, 9]]
     with pytest.raises(ValueError, match="-1 or 1 for each"):
         skts.plotting.plot_anomalies(panel, [0.5] * 6)
+
+
+def test_old_rows_keep_their_scores_and_changed_ones_need_their_past():
+    past, new = traffic(1)
+    new.iloc[3] = 900
+    detector = skts.AnomalyDetector(linear()).fit(past)
+    scores = detector.score_samples(new)
+    assert_array_equal(detector.update(new).score_samples(new), scores)
+    with pytest.raises(ValueError, match="50 steps before it"):
+        detector.predict(past[500:507] + 900)
+    past.iloc[500] = 900
+    assert detector.predict(past[450:507])[50] == -1

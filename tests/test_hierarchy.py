@@ -31,7 +31,7 @@ def sales(n_steps=60, common=0.0, stores="ab", n_items=3, seed=0):
 
 def ridge(**params):
     pipe = make_pipeline(skts.Windower(6, flatten=True), Ridge())
-    return skts.Forecaster(pipe, **{"horizon": 3, "season": 1} | params)
+    return skts.Forecaster(**{"estimator": pipe, "horizon": 3, "season": 1} | params)
 
 
 def assert_adds_up(frame):
@@ -88,15 +88,40 @@ def test_the_default_sums_means_and_not_medians():
     assert model.forecaster_.forecast()["y"].sum() / 3 < 0.8 * mean
 
 
-def test_the_history_of_a_total_is_the_sum_of_what_has_started():
+def test_the_history_of_a_total_is_that_of_all_its_series():
     panel = sales().drop([("a", 0, month) for month in sales().index.levels[2][:55]])
     panel.loc[("b", 2, "2019-12-01"), "y"] = np.nan
     naive = skts.Forecaster(make_pipeline(skts.Windower(9), skts.NaiveRegressor()))
     model = skts.HierarchicalForecaster(naive, TOTALS).fit(panel)
     expected = panel["y"].groupby(["store", "item"]).ffill().groupby("month").sum()
+    expected.iloc[:55] += panel["y"]["a", 0].mean()
     totals = model.totals_forecaster_._history.panel["y"]["all", "all"]
     assert_allclose(totals, expected[totals.index])
     assert model.forecast()["y"].iloc[0] == pytest.approx(expected.iloc[-1])
+
+
+@pytest.mark.parametrize("absent", [slice(0, 59), slice(10, 59)], ids=["new", "back after a gap"])
+def test_a_series_with_one_recent_value_keeps_its_level(absent):
+    panel = sales(400).groupby(["store", "item"]).tail(60)
+    panel.iloc[absent] = np.nan
+    pipe = make_pipeline(skts.Windower(12), skts.RelativeRegressor(Ridge()))
+    forecast = skts.HierarchicalForecaster(skts.Forecaster(pipe), TOTALS).fit(panel).forecast()
+    assert forecast.loc["a", 0]["y"].item() == pytest.approx(panel["y"].iloc[59], rel=0.1)
+
+
+@pytest.mark.parametrize("kind", [bool, "category", str])
+def test_flags_and_labels_with_an_absent_row_are_combined(kind):
+    from sklearn.compose import make_column_selector, make_column_transformer
+    from sklearn.preprocessing import OneHotEncoder
+
+    panel = sales().assign(promo=np.arange(360) % 7 == 0).astype({"promo": kind})
+    encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    steps = make_column_transformer(
+        (encoder, make_column_selector("promo")), remainder="passthrough"
+    )
+    pipe = make_pipeline(steps.set_output(transform="pandas"), *ridge().estimator)
+    model = skts.HierarchicalForecaster(ridge(estimator=pipe, target="y"), TOTALS)
+    assert_adds_up(model.fit(panel.drop(panel.index[50])).forecast())
 
 
 def test_known_columns_reach_the_totals():
@@ -107,6 +132,8 @@ def test_known_columns_reach_the_totals():
     month = pd.DatetimeIndex(["2021-09-01"], name="month")
     on, off = (model.forecast(future=pd.DataFrame({"promo": on}, month)) for on in (True, False))
     assert (on - off)["y"].iloc[0] == pytest.approx(60, rel=0.1)
+    with pytest.raises(ValueError, match="of every series"):
+        model.predict(pd.concat({("a", 0): pd.DataFrame({"promo": True}, month)}))
 
 
 def test_update_history_predict_and_a_saved_copy_agree(tmp_path):

@@ -130,3 +130,11 @@ def test_verbose_shows_one_bar(model, capsys):
     assert steps[-1] == totals[0]
     model.set_params(verbose=0).fit(panel)
     assert not capsys.readouterr().out
+
+
+def test_earlier_rows_have_a_weight_of_one_if_fit_gave_none():
+    panel = panel_of({"a": np.r_[autoregression(0.8), autoregression(-0.8, 100)]})
+    fitted = flat(SGDRegressor(random_state=0)).fit(panel[:300])
+    light, heavy = (copy.deepcopy(fitted).partial_fit(panel[300:], None, w) for w in (1e-3, 1))
+    assert response(light) == pytest.approx(response(fitted), abs=0.08)
+    assert response(heavy) < response(light) - 0.1

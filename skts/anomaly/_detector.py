@@ -112,25 +112,28 @@ class AnomalyDetector(Saved, OutlierMixin, BaseEstimator):
         scores, scored = _scores(distances), ~np.isnan(distances)
         require(scored.any(), "X", "long enough for a row to have a past", f"{len(panel)} rows")
         self.offset_ = float(np.quantile(scores[scored], self.contamination))
-        self._training_scores = pd.Series(scores, _fingerprints(history)[places])
+        self._known_scores = pd.Series(scores, _fingerprints(history)[places])
+        self._starts = pd.Series(history.ticks[rows.starts], rows.names)
         self._keep(history.with_values(self._cleaned_names, cleaned))
         return self
 
     def score_samples(self, X: Any) -> np.ndarray:
         """A score of at most zero for each row of a panel. The lower it is, the odder the row.
 
-        New rows of a fitted series continue its stored history. A training row has its score from
-        `fit`. A row with no value scores zero, and so do the first two seasons of a series.
+        New rows of a fitted series continue its stored history. A row that was given to `fit` or
+        `update` has the score that it got there. A row with no value scores zero, and so do the
+        first two seasons of a series.
         """
         check_is_fitted(self)
         panel = as_panel(X, self.forecaster_._columns)
         later = self._history.on_same_calendar(panel)
-        scores = self._training_scores.reindex(_fingerprints(later)[_places(later, panel)])
+        scores = self._known_scores.reindex(_fingerprints(later)[_places(later, panel)])
         if not scores.hasnans:
             return scores.to_numpy(copy=True)
-        history, judged = self._judged(later)
-        distances = self._rarity.distances(history, judged)[_places(history, panel)]
-        return np.where(scores.isna(), _scores(distances), scores)
+        history, fresh = self._judged(later)
+        places = _places(history, panel)
+        self._require_past(history, places[scores.isna()])
+        return np.where(scores.isna(), fresh[places], scores)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The score less `offset_`, which is negative for an anomaly."""
@@ -144,9 +147,13 @@ class AnomalyDetector(Saved, OutlierMixin, BaseEstimator):
         """Add rows to the stored history once they are scored, so that later rows continue them."""
         check_is_fitted(self)
         panel = as_panel(X, self.forecaster_._columns)
-        history, _ = self._judged(self._history.on_same_calendar(panel))
-        rows = history.panel.take(_places(history, panel))
-        self._keep(updated(self._history, rows, self.forecaster_.targets_))
+        later = self._history.on_same_calendar(panel)
+        history, fresh = self._judged(later)
+        places = _places(history, panel)
+        scores = pd.Series(fresh[places], _fingerprints(later)[_places(later, panel)])
+        self._keep(updated(self._history, history.panel.take(places), self.forecaster_.targets_))
+        unknown = self._known_scores.index.get_indexer(scores.index) < 0
+        self._known_scores = pd.concat([self._known_scores, scores[unknown]])
         return self
 
     def _template(self) -> Forecaster:
@@ -163,15 +170,16 @@ class AnomalyDetector(Saved, OutlierMixin, BaseEstimator):
     @property
     def _kept(self) -> int:
         """How many rows before its own a score may read."""
-        return max(self.forecaster_._kept, 2 * self._settings.longest_run, self._rarity.n_steps)
+        own = 2 * self._settings.longest_run, self._settings.warm_up, self._rarity.n_steps
+        return max(self.forecaster_._kept, *own)
 
     def _keep(self, history: History) -> None:
         self._history = history.tail(
             self._kept + history.unobserved_ends(self.forecaster_.targets_)
         )
 
-    def _judged(self, later: History) -> tuple[History, Judged]:
-        """`later` with its stored past and its cleaned values, and the errors of its rows."""
+    def _judged(self, later: History) -> tuple[History, np.ndarray]:
+        """`later` with its stored past and its cleaned values, and the scores of its rows."""
         whole, names = self.forecaster_, self._cleaned_names
         own = later.with_values(names, numbers_of(later.panel[whole.targets_]))
         history = lead_in(self._history, own, whole.targets_, self._kept, whole._rollout.window)
@@ -181,7 +189,22 @@ class AnomalyDetector(Saved, OutlierMixin, BaseEstimator):
         plain = History(history.panel[whole._columns], history.calendar)
         judged = Surprise(whole, plain, cleaned, self._settings).judge(wanted)
         judged = judged._replace(distances=judged.distances / self._spread)
-        return history.with_values(names, cleaned), judged
+        return history.with_values(names, cleaned), _scores(self._rarity.distances(history, judged))
+
+    def _require_past(self, history: History, rows: np.ndarray) -> None:
+        """Refuse old rows of a fitted series that come without the window before them."""
+        stored, series = self._history, history.series_of(rows)
+        fitted = find_series(self._starts.index, history.rows.names)[series]
+        ends = stored.ticks[stored.rows.lasts][find_series(stored.rows.names, history.rows.names)]
+        is_cut = history.ticks[history.rows.starts][series] > self._starts.to_numpy()[fitted]
+        needed = max(self.forecaster_._rollout.window, self._settings.warm_up)
+        is_early = (history.depth(rows) <= needed) & (history.ticks[rows] <= ends[series])
+        if len(lacking := rows[(fitted >= 0) & is_cut & is_early]):
+            raise ValueError(
+                f"The row at {history.rows.describe(lacking[0])} is older than the end of the "
+                f"detector's history, which no longer holds the {needed:,} steps before it. Pass "
+                "those rows too."
+            )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

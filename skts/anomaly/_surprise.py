@@ -100,21 +100,28 @@ class Surprise:
             changed = self._lately(_differ(self.cleaned, before), self.forecaster._rollout.context)
             self._expect(self.cleaned, rows[changed[rows] > 0], expected)
             before = self.cleaned.copy()
-        undecided = self._may_last(as_it_came - expected.median)
+        undecided = self._may_last(as_it_came - expected.median, wanted)
         ends = np.fmin(expected.median, as_it_came), np.fmax(expected.median, as_it_came)
         nearest = np.where(undecided, np.clip(self.actual, *ends), expected.median)
         distances = self._distances(expected._replace(median=nearest))
         return Judged(self.actual, np.abs(self.actual - nearest) * (distances > 0), distances)
 
-    def _may_last(self, shifts: np.ndarray) -> np.ndarray:
+    def _may_last(self, shifts: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         """Whether each value follows an odd one that the forecaster takes for a lasting change.
 
         A price that has jumped is expected to stay there, and yet it may fall back. So for a while,
         whatever lies between the forecasts with the jump and without it is normal. `shifts` are the
-        differences between those forecasts.
+        differences between those forecasts, at the `wanted` rows.
         """
         jumps = np.nan_to_num(self.actual - self.cleaned)
         starts = (jumps != 0) & (np.roll(jumps, 1, axis=0) == 0)
+        rows = (
+            np.flatnonzero(starts[:-1].any(axis=1) & ~wanted[1:] & self.history.rows.continues) + 1
+        )
+        both = [_Expected(*np.full((3, *shifts.shape), np.nan)) for _ in range(2)]
+        for values, out in zip((self.actual, self.cleaned), both, strict=True):
+            self._expect(values, rows, out)
+        shifts[rows] = both[0].median[rows] - both[1].median[rows]
         followed = np.roll(shifts, -1, axis=0) * jumps > self.settings.lasting * np.square(jumps)
         spans = (self._lately(own, self.settings.longest_run) for own in (starts & followed).T)
         return np.column_stack(list(spans)) > 0

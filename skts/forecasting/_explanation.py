@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..data._calendar._zones import DAY, wall_time, zone_name
 from ..data._holidays import holiday_dates, without_holidays_from
+from ._future import Ahead
 from ._history import History
 from ._pipeline import chosen
 from ._rollout import Rollout
@@ -21,10 +22,8 @@ from ._stale import recent_values
 _HOLIDAYS = object()
 
 
-def explain(
-    rollout: Rollout, history: History, n_steps: int, known: pd.DataFrame | None, season: int
-) -> dict[Any, np.ndarray]:
-    """The parts of a forecast from the end of each series, each as `(series, steps, targets)`.
+def explain(rollout: Rollout, fitted: History, ahead: Ahead, season: int) -> dict[Any, np.ndarray]:
+    """The parts of a forecast, each as `(series, steps, targets)`. `fitted` tells what is a flag.
 
     Notes
     -----
@@ -34,8 +33,10 @@ def explain(
     """
     if "base" in rollout.known:
         raise ValueError('explain has a column "base" of its own. Rename that known_future column.')
+    history, n_steps, _, known = ahead
+    flags = [name for name in rollout.known if fitted.panel[name].dropna().isin([0, 1]).all()]
     origins, codes = history.rows.lasts, _holiday_codes(rollout.estimator)
-    usual = _usual_values(history, rollout.known, rollout.window)
+    usual = _usual_values(history, rollout.known, flags, rollout.window)
     causes = [*rollout.known, *([_HOLIDAYS] if codes else [])]
 
     def what_if(active: frozenset, n: int) -> np.ndarray:
@@ -62,7 +63,7 @@ def explain(
     return parts
 
 
-def _usual_values(history: History, names: list, window: int) -> pd.DataFrame:
+def _usual_values(history: History, names: list, flags: list, window: int) -> pd.DataFrame:
     """For each series, what each known column is when nothing special happens.
 
     That is off for a flag, the window's median for another number, and its commonest text.
@@ -72,7 +73,7 @@ def _usual_values(history: History, names: list, window: int) -> pd.DataFrame:
     series = recent.rows.spread(np.arange(n_series))
     for name in names:
         column = recent.panel[name].reset_index(drop=True)
-        if column.dropna().isin([0, 1]).all():
+        if name in flags:
             usual[name] = pd.Series(False, range(n_series)).astype(column.dtype)
         elif column.dtype.kind in "iuf":
             # One of the values, and not the mean of two, since they may be codes.

@@ -131,7 +131,7 @@ class Forecaster(FittedForecaster):
             The target at the same rows as `X`, if it is not one of its columns.
         sample_weight : array-like, optional
             How much it matters to forecast each row of `X` well. A value of no weight is never a
-            target, but it stays in the windows of later rows.
+            target, but it stays in the windows of later rows, and may widen their bounds.
         """
         check_choice("verbose", self.verbose, (0, 1))
         check_count("horizon", self.horizon, most=MAX_STEPS)
@@ -192,7 +192,8 @@ class Forecaster(FittedForecaster):
         panel = as_panel(X) if y is None else join_target(as_panel(X), y, self.targets_, ())[0]
         history = updated(self._history, as_panel(panel, self._columns), self.targets_)
         if (given := read_weights(sample_weight, X, history)) is not None:
-            self._weights = given if self._weights is None else given.combine_first(self._weights)
+            ones = pd.Series(1.0, self._history.panel.index)
+            self._weights = given.combine_first(ones if self._weights is None else self._weights)
         rollout = self._rollout
         n_replayed = max(self._replayed, 2 * rollout.reach)
         row_targets, least = rollout.reach * len(self.targets_), rollout.context + n_replayed
@@ -278,8 +279,8 @@ class Forecaster(FittedForecaster):
         """
         check_is_fitted(self)
         n_parts = 3 + len(self._rollout.known)
-        past, n_steps, index, known = self._ahead(horizon, history, future, n_parts)
-        parts = explain(self._rollout, past, n_steps, known, self.season_)
+        past, _, index, _ = ahead = self._ahead(horizon, history, future, n_parts)
+        parts = explain(self._rollout, self._history, ahead, self.season_)
         values = self._blanked(np.stack(list(parts.values()), axis=2), past, "its parts are NaN")
         columns = pd.MultiIndex.from_product([self.targets_, parts], names=["target", "part"])
         frame = pd.DataFrame(values.swapaxes(2, 3).reshape(len(index), -1), index, columns)

@@ -23,6 +23,7 @@ from ._pipeline import aims_at_median
 from ._sampling import generator, paths_frame
 from ._stale import recent_values
 from ._totals import Totals, read_totals
+from ._unobserved import name_series
 
 # How steady a series is, is judged by this many of its latest seasonal changes.
 _MEASURED_CHANGES = 96
@@ -147,6 +148,12 @@ class HierarchicalForecaster(BaseForecaster):
         check_is_fitted(self)
         series, steps, past = steps_ahead(self.forecaster_._history, X)
         n_steps, names = int(steps.max()), self.forecaster_._rollout.known
+        absent = past.rows.names.delete(np.unique(series))
+        if names and len(absent) and self._reconciles:
+            raise ValueError(
+                f"Reconciling needs the known_future columns {names} of every series, and X has no "
+                f"row of {name_series(absent)}."
+            )
         known = known_on_the_way(past, X, past.rows.lasts, series, steps, names)
         self.forecaster_._require_covariates(past, n_steps, self.forecaster_._rollout.reach)
         ahead = Ahead(past, n_steps, X.index, known)

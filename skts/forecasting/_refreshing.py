@@ -21,7 +21,8 @@ _REPLAYED_ROWS, _REPLAYED_HORIZONS = 2000, 2
 def can_refresh(estimator: Any) -> bool:
     """Whether the last step of a pipeline can go on from what it has learned."""
     last = chosen(steps_of(chosen(estimator))[-1])
-    return hasattr(last.regressor if isinstance(last, ColumnwiseRegressor) else last, "partial_fit")
+    last = last.regressor if isinstance(last, ColumnwiseRegressor) else last
+    return hasattr(last, "_refresh") or hasattr(last, "partial_fit")
 
 
 def replayed_rows(estimator: Any, history: History, horizon: int) -> int:

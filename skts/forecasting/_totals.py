@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,9 @@ from ._unobserved import name_series, never_observed
 
 ALL = "all"
 """The label of an id that has been summed over."""
+# The early level of a series is the mean of this many values, which is two weeks of days.
+_EARLY_VALUES = 14
+_NUMBERS = "boolean", "integer", "floating", "mixed-integer-float", "empty"
 
 
 def read_totals(totals: Any, ids: list) -> list[list[int]]:
@@ -97,8 +101,9 @@ class Totals:
     ) -> tuple[pd.DataFrame, np.ndarray]:
         """From runs of rows that end together, one for each series, to one run for each total.
 
-        A series adds nothing before its first value, and its last value during a gap. A total has
-        no value where none of its series has. Text is kept where the series agree, and else is ALL.
+        A total is always that of all its series, or it could not be reconciled with them. So a
+        series adds its early level before it starts, and its last value during a gap. A total has
+        no value where none of its series has.
         """
         n_series, longest = len(lengths), int(lengths.max())
         series, steps = np.arange(n_series).repeat(lengths), spans(longest - lengths, lengths)
@@ -106,9 +111,21 @@ class Totals:
         wanted = np.arange(len(self)).repeat(own_lengths), spans(longest - own_lengths, own_lengths)
         bounds = np.append(0, np.cumsum(lengths))
 
-        def total(values: np.ndarray) -> np.ndarray:
+        def by_step(values: np.ndarray) -> np.ndarray:
             table = sparse.csr_array((values.astype(float), steps, bounds), (n_series, longest))
-            return (self.members @ table).toarray()[wanted]
+            return (self.members @ table).toarray()
+
+        def total(values: np.ndarray) -> np.ndarray:
+            return by_step(values)[wanted]
+
+        def filled_total(values: pd.Series) -> np.ndarray:
+            seen = values.notna()
+            rank = seen.groupby(series).cumsum()
+            early = values.where(rank <= _EARLY_VALUES).groupby(series).transform("mean")
+            starts = by_step(early.where(seen & (rank == 1), 0).to_numpy())
+            to_come = starts.sum(axis=1, keepdims=True) - starts.cumsum(axis=1)
+            sums = total(values.groupby(series).ffill().fillna(0).to_numpy()) + to_come[wanted]
+            return np.where(total(seen.to_numpy()), sums, np.nan)
 
         def mean(values: np.ndarray) -> np.ndarray:
             counts = total(~np.isnan(values))
@@ -117,19 +134,27 @@ class Totals:
         columns = {}
         for name, column in frame.items():
             if name in summed:
-                values = pd.Series(numbers_of(frame[[name]])[:, 0])
-                filled = values.groupby(series).ffill().fillna(0).to_numpy()
-                columns[name] = np.where(total(values.notna().to_numpy()), total(filled), np.nan)
-            elif column.dtype.kind in "biuf":
+                columns[name] = filled_total(pd.Series(numbers_of(frame[[name]])[:, 0]))
+            elif pd.api.types.infer_dtype(column) in _NUMBERS:
                 columns[name] = mean(numbers_of(frame[[name]])[:, 0])
             else:
-                codes, texts = pd.factorize(column)
-                codes = np.where(codes < 0, np.nan, codes)
-                middle = mean(codes)
-                agree = mean(np.square(codes)) == np.square(middle)
-                choices = np.append(np.asarray(texts, object), ALL)
-                columns[name] = choices[np.where(agree, middle, -1).astype(int)]
+                columns[name] = _common_labels(column, mean)
         return pd.DataFrame(columns), own_lengths
+
+
+def _common_labels(column: pd.Series, mean: Callable[[np.ndarray], np.ndarray]) -> Any:
+    """Each total's label: that of its series if they agree, and otherwise ALL.
+
+    Categories that are not text cannot be mixed with ALL, so a total has the middle one.
+    """
+    codes, labels = pd.factorize(column, sort=True)
+    codes = np.where(codes < 0, np.nan, codes)
+    middle = mean(codes)
+    places = np.nan_to_num(middle.round(), nan=-1).astype(int)
+    if pd.api.types.infer_dtype(np.asarray(labels, object)) != "string":
+        return labels.array.take(places, allow_fill=True)
+    agree = mean(np.square(codes)) == np.square(middle)
+    return np.append(np.asarray(labels, object), ALL)[np.where(agree, places, -1)]
 
 
 def _require_summable(history: History, targets: list) -> None:

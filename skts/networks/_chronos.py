@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -57,6 +59,16 @@ class Chronos(keras.layers.Layer):
         )
         self.rank, self.dropout = rank, keras.layers.Dropout(dropout)
         self.pretrained = chronos_weights(self.checkpoint)
+
+    @contextmanager
+    def inlining_constants(self) -> Iterator[None]:
+        """Inside, a traced graph holds the pretrained tensors itself, as an export must."""
+        shared = self.pretrained
+        self.pretrained = replace(shared, tensors={k: v.numpy() for k, v in shared.tensors.items()})
+        try:
+            yield
+        finally:
+            self.pretrained = shared
 
     def get_config(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("n_targets", "n_future", "rank")}

@@ -61,6 +61,9 @@ class Exported(Saved, Predicts, BaseEstimator):
             "original, and export it again."
         )
 
+    def _refresh(self, X: Any, y: Any, sample_weight: Any) -> NoReturn:
+        self.fit(X, y)
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The original's parameters that are plain values."""
         return {name: getattr(self, name) for name in self._parameter_names}
