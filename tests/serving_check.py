@@ -48,7 +48,9 @@ def main(python, folder):
     table = skts.datasets.make_prices(12, 120, random_state=0)
     panel = skts.to_panel(table, series="ticker", time="date")
     X, y = skts.make_xy(panel, "close")
-    X.index = X.index.set_levels(X.index.levels[0].astype(object), level=0)  # Needs no pyarrow.
+    # The input travels too, and pandas's own text needs pyarrow wherever that is installed.
+    X.index = X.index.set_levels(X.index.levels[0].astype(object), level=0)
+    X.columns = X.columns.astype(object)
     waves, labels = skts.datasets.make_waveforms(40, 32, random_state=0)
     forecaster = skts.Forecaster(horizon=8, levels=(80,), random_state=0).fit(panel)
     steps = skts.LogTransformer(), skts.MinMaxScaler(), skts.Windower(6)

@@ -27,7 +27,7 @@ def test_a_fit_prints_nothing_and_a_worker_keeps_to_its_share_of_the_cores():
     assert (result.stdout, result.stderr) == ("1\n", "")
 
 
-@pytest.mark.parametrize(("level", "shown"), [(None, ERROR), ("0", NOTICE + ERROR)])
+@pytest.mark.parametrize(("level", "shown"), [(None, ERROR), ("2", ERROR), ("0", NOTICE + ERROR)])
 def test_errors_are_passed_on_and_a_users_log_level_wins(level, shown, capfdbinary, monkeypatch):
     monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)
     if level:

@@ -47,10 +47,11 @@ def start_tensorflow() -> None:
 @contextmanager
 def _without_notices() -> Iterator[None]:
     """Hold back what is written to the standard error, and then pass on all but the notices."""
-    if _LOG_LEVEL in os.environ or sys.stderr is None:
+    level = os.environ.get(_LOG_LEVEL)
+    if level == "0" or sys.stderr is None:  # The user has asked for every notice.
         yield
         return
-    os.environ[_LOG_LEVEL] = "1"  # TensorFlow reads it as it loads, and then skips its "info".
+    os.environ[_LOG_LEVEL] = level or "1"  # TensorFlow reads it as it loads. 1 skips "info".
     sys.stderr.flush()
     with tempfile.TemporaryFile() as held, open(os.dup(2), "wb") as original:
         os.dup2(held.fileno(), 2)
@@ -59,6 +60,7 @@ def _without_notices() -> Iterator[None]:
         finally:
             sys.stderr.flush()
             os.dup2(original.fileno(), 2)
-            os.environ.pop(_LOG_LEVEL, None)
+            if level is None:
+                os.environ.pop(_LOG_LEVEL, None)
             held.seek(0)
             original.write(_NOTICES.sub(b"", held.read()))
