@@ -61,3 +61,10 @@ def test_the_remedy_for_an_unclear_comma_works(option, expected):
 )
 def test_dates_and_codes_stay_text(text):
     assert list(parse(text)) == text
+
+
+def test_points_that_may_group_thousands_are_refused():
+    with pytest.raises(ValueError, match=r"may be 1\.2 or 1200"):
+        to_panel(pd.Series(["950", "1.200", "1.350"]))
+    for text in ["9.500", "1.200"], ["9", "1.234"], ["9", "0.200"]:
+        assert to_panel(pd.Series(text))["value"].tolist() == list(map(float, text))

@@ -43,7 +43,7 @@ def _from_text(column: pd.Series, describe: Callable[[int], str]) -> np.ndarray 
     text = text.replace({"True": "1", "False": "0"})
     blank = text.str.lower().isin(["", "nan"]).to_numpy()
     best = _floats(text)
-    if (np.isnan(best) == blank).all():
+    if (np.isnan(best) == blank).all() and not _may_group_by_points(text):
         return np.append(best, np.nan)[codes]
 
     def first(bad: np.ndarray) -> str:
@@ -67,12 +67,22 @@ def _from_text(column: pd.Series, describe: Callable[[int], str]) -> np.ndarray 
     for other in readings:
         differs = (other != best) & ~blank
         if differs.any() and (np.isnan(other) == blank).all():
+            mark = "," if "," in text[differs].iloc[0] else "."
             raise ValueError(
                 f"Column {column.name!r} has {first(differs)}, which may be {best[differs][0]:g} "
                 f"or {other[differs][0]:g}, and no other value tells which. "
-                "Give thousands=',' or decimal=',' to read_csv."
+                f"Give thousands={mark!r} or decimal={mark!r} to read_csv."
             )
     return np.append(best, np.nan)[codes]
+
+
+def _may_group_by_points(text: pd.Series) -> bool:
+    """Whether these are like "950" and "1.200": no format writes decimals both ways."""
+    dotted = text.str.contains(".", regex=False)
+    if not (dotted & text.str.endswith("0")).any():
+        return False
+    whole = text.str.fullmatch(r"[-+]?[1-9]\d{0,2}").any()
+    return bool(whole and text[dotted].str.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}").all())
 
 
 def _in_notation(text: pd.Series, thousands: str, decimal: str) -> np.ndarray:
