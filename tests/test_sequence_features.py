@@ -105,6 +105,14 @@ def test_features_tell_waveforms_apart_in_any_units(step):
     assert pipe.fit(X[:100], y[:100]).score(X[100:], y[100:]) == pytest.approx(expected, abs=0.03)
 
 
+def test_filters_see_how_the_levels_of_channels_combine():
+    rng = np.random.default_rng(0)
+    levels = rng.normal(size=(400, 1, 6))
+    X, y = levels + rng.normal(size=(400, 20, 6)), levels.sum(axis=(1, 2)) > 0
+    pipe = make_pipeline(TRANSFORMERS[0], StandardScaler(), RidgeClassifierCV([100]))
+    assert pipe.fit(X[:200], y[:200]).score(X[200:], y[200:]) > 0.8
+
+
 @each_transformer
 def test_a_frame_of_features_keeps_the_index_of_the_panel(step):
     panel = seasonal()

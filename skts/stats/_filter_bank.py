@@ -26,6 +26,8 @@ class _Kind(NamedTuple):
     normalized: bool
     shapelets: bool
     n_taps: int
+    uncentred: float = 1 / 8
+    """The share of random filters that do not sum to zero, and so see levels as well as shapes."""
 
 
 # Groups take these kinds in turn. Each added to the others' cross-validated accuracy.
@@ -36,13 +38,14 @@ _KINDS = (
     _Kind(changes=True, normalized=True, shapelets=True, n_taps=9),
     _Kind(changes=False, normalized=True, shapelets=False, n_taps=9),
 )
+# With several channels, how their levels combine often tells more than any shape does.
+_LEVELS = _KINDS[2]._replace(uncentred=1)
+_MULTICHANNEL_KINDS = (*_KINDS[:2], _LEVELS, _KINDS[3], _LEVELS, _KINDS[4], _LEVELS)
 # The filters of a group share their patches, which costs little from about 64 filters on. A small
 # bank has smaller groups, so that each kind still has several dilations.
 _FEWEST_GROUPS, _LARGEST_GROUP = 15, 128
 # A group mixes at most this many channels, which bounds its cost.
 _MOST_CHANNELS = 8
-# One random filter in this many does not sum to zero, and so sees the level as well as the shape.
-_UNCENTRED = 8
 # A filter moves in strides of a quarter of its dilation, but stops at 64 places or more.
 _STRIDES_PER_DILATION, _FEWEST_PLACES = 4, 64
 # A patch that varies by less than this share of its channel's deviation counts as flat.
@@ -154,8 +157,9 @@ class FilterBank(Saved, saved_as="filter bank"):
         sequences, n_filters = _Sequences.of(x), -(-n_features // N_POOLS)
         n_groups = min(max(round(n_filters / _LARGEST_GROUP), _FEWEST_GROUPS), n_filters)
         length, groups = int(np.quantile(sequences.lengths, 0.9)), []
+        kinds = _KINDS if x.shape[2] == 1 else _MULTICHANNEL_KINDS
         for number in range(n_groups):
-            kind = _KINDS[number % len(_KINDS)]
+            kind = kinds[number % len(kinds)]
             # Dilations rise geometrically, until a filter spans the sequence.
             widest = max(1, (length - 1) / (kind.n_taps - 1))
             dilation = int(widest ** ((number + 0.5) / n_groups) + 0.3)
@@ -205,7 +209,7 @@ def _draw_group(
         kernels = shapelets.reshape(n_filters, width, -1)
     else:
         kernels = rng.normal(size=(n_filters, width, kind.n_taps))
-        centred = kernels[n_filters // _UNCENTRED :]
+        centred = kernels[int(kind.uncentred * n_filters) :]
         centred -= centred.mean(axis=2, keepdims=True)
     # A filter sums some of its group's channels, more often few than many.
     counts = ((width + 1) ** rng.random((n_filters, 1))).astype(int)
