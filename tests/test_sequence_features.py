@@ -109,7 +109,9 @@ def test_filters_see_how_the_levels_of_channels_combine():
     rng = np.random.default_rng(0)
     levels = rng.normal(size=(400, 1, 6))
     X, y = levels + rng.normal(size=(400, 20, 6)), levels.sum(axis=(1, 2)) > 0
-    pipe = make_pipeline(TRANSFORMERS[0], StandardScaler(), RidgeClassifierCV([100]))
+    pipe = make_pipeline(
+        skts.FilterBankFeatures(random_state=0), StandardScaler(), RidgeClassifierCV([1e3])
+    )
     assert pipe.fit(X[:200], y[:200]).score(X[200:], y[200:]) > 0.8
 
 
