@@ -28,6 +28,9 @@ UNSCORED_FAILURES = dict.fromkeys(
     ["check_outliers_fit_predict", "check_outliers_train"],
     "contamination is a share of the rows that have a past, and not of all rows.",
 )
+RANDOM_FAILURES = {
+    "check_sample_weight_equivalence_on_dense_data": "Repeating a row changes the random draws."
+}
 
 
 def dated(estimator, X, reset, start="2024-01-01"):
@@ -129,6 +132,11 @@ CASES = [
         DatedDetector(skts.Forecaster(LINEAR), contamination=0.1),
         WINDOW_FAILURES | UNSCORED_FAILURES,
     ),
+    (skts.FilterBankFeatures(100), {}),
+    (skts.IntervalFeatures(), {}),
+    (skts.NetworkEmbedder(small("DenseRegressor")), {}),
+    (skts.SequenceClassifier(), RANDOM_FAILURES),
+    (skts.SequenceRegressor(), RANDOM_FAILURES),
 ]
 
 
@@ -141,7 +149,11 @@ def test_every_public_estimator_is_checked():
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("estimator", "expected"), CASES, ids=[type(e).__name__ for e, _ in CASES])
-def test_scikit_learns_checks(estimator, expected):
+def test_scikit_learns_checks(estimator, expected, monkeypatch):
+    # The checks fit an ensemble some seventy times, so it is made small.
+    monkeypatch.setattr("skts.sequences._defaults._N_FILTER_FEATURES", 300)
+    monkeypatch.setattr("skts.sequences._trees.ForestMember._n_folds", 2)
+    monkeypatch.setattr("skts.sequences._trees.ForestMember.__init__.__defaults__", (10, None))
     checks = estimator_checks_generator(estimator, expected_failed_checks=expected, mark="skip")
     passed = 0
     for instance, check in checks:

@@ -17,7 +17,6 @@ from networks import outputs, small, small_data
 from saved.write import GROUPS, answers, network, plain_models, write
 from skts._saving import FORMAT_VERSION, _format
 from skts.networks._conv import ConvSettings
-from skts.networks._filter_bank import FilterBankSettings
 from skts.networks._residual import ResidualSettings
 from skts.networks._transformer import TransformerSettings
 
@@ -74,7 +73,7 @@ def test_retuning_a_constant_changes_no_saved_model(name, xy, monkeypatch):
     pipe = make_pipeline(skts.Windower(12), network(name)).fit(X, y)
     expected, saved = answers(pipe, (X,)), pickle.dumps(pipe)
     retuned = {
-        "ConvClassifier": ConvSettings(stride=3, bank=FilterBankSettings(local_width=0.5)),
+        "ConvClassifier": ConvSettings(stride=3),
         "TransformerRegressor": TransformerSettings(overlap=2, position_size=1, slopes=(2, 1)),
         "ResidualRegressor": ResidualSettings(narrowing=1),
     }

@@ -43,6 +43,12 @@ def plain_models():
         else:
             steps = skts.LogTransformer(), skts.MinMaxScaler(), skts.Windower(6)
             yield name, make_pipeline(*steps, network(name)).fit(*xy), xy
+    numbered = waves[0], np.unique(waves[1], return_inverse=True)[1]
+    embedder = skts.NetworkEmbedder(network("DenseClassifier"))
+    for step in skts.FilterBankFeatures(50, random_state=0), skts.IntervalFeatures(), embedder:
+        yield type(step).__name__, make_pipeline(step, Ridge()).fit(*numbered), numbered
+    for model in skts.SequenceClassifier(random_state=0), skts.SequenceRegressor(random_state=0):
+        yield type(model).__name__, model.fit(*numbered), numbered
     steps = skts.Windower(12), network("ResidualRegressor", season=2, cycle=4)
     yield "cycle", make_pipeline(*steps).fit(*xy), xy
     steps = skts.CalendarFeatures(), skts.StandardScaler(), skts.Windower(5, flatten=True)
