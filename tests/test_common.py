@@ -125,6 +125,7 @@ CASES = [
     (DatedRolling(2, min_periods=1), WINDOW_FAILURES),
     (DatedChanges(), WINDOW_FAILURES),
     (skts.NaiveRegressor(), {}),
+    (skts.BlendRegressor([("a", skts.NaiveRegressor()), ("b", skts.NaiveRegressor())]), {}),
     (skts.RelativeRegressor(Ridge()), {}),
     (DatedForecaster(LINEAR), WINDOW_FAILURES),
     (DatedHierarchy(skts.Forecaster(LINEAR)), WINDOW_FAILURES),
@@ -144,6 +145,7 @@ def test_every_public_estimator_is_checked():
     public = [getattr(skts, name) for name in skts.__all__]
     classes = [c for c in public if isinstance(c, type) and issubclass(c, BaseEstimator)]
     checked = [*(estimator for estimator, _ in CASES), *map(small, NETWORKS)]
+    checked.append(skts.ChronosRegressor())  # In test_chronos.py.
     assert [c for c in classes if not any(isinstance(e, c) for e in checked)] == []
 
 

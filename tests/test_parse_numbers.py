@@ -65,6 +65,6 @@ def test_dates_and_codes_stay_text(text):
 
 def test_points_that_may_group_thousands_are_refused():
     with pytest.raises(ValueError, match=r"may be 1\.2 or 1200"):
-        to_panel(pd.Series(["950", "1.200", "1.350"]))
+        parse(["950", "1.200", "1.350"])
     for text in ["9.500", "1.200"], ["9", "1.234"], ["9", "0.200"]:
-        assert to_panel(pd.Series(text))["value"].tolist() == list(map(float, text))
+        assert parse(text).tolist() == list(map(float, text))
