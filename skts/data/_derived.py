@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+
+from .._saving import Saved
 
 ROLLING = ("mean", "std", "min", "max", "sum")
 """Statistics of the last few steps, under the names that pandas and NumPy give them."""
@@ -13,7 +16,8 @@ ROLLING = ("mean", "std", "min", "max", "sum")
 _NAME = re.compile(rf"(.+)_({'|'.join(ROLLING)}|diff)_([1-9][0-9]{{0,6}})", re.S)
 
 
-class Statistic(NamedTuple):
+@dataclass(frozen=True)
+class Statistic(Saved, saved_as="statistic"):
     """One of `ROLLING` over `steps` steps, or a "diff" or "return" from `steps` steps before."""
 
     kind: str
