@@ -63,7 +63,7 @@ def test_weights_choose_the_series_to_learn_from(model):
     is_a = panel.index.get_level_values("id") == "a"
     for own in is_a, ~is_a:
         expected = response(model.fit(panel[own]))
-        weighted = response(model.fit(panel, sample_weight=np.where(own, 100, 0.1)))
+        weighted = response(model.fit(panel, sample_weight=np.where(own, 1, 0.001)))
         assert weighted == pytest.approx(expected, abs=0.15)
         assert abs(response(model.fit(panel)) - expected) > 0.25
 

@@ -14,7 +14,7 @@ from ..data._calendar._zones import DAY, wall_time, zone_name
 from ..data._holidays import holiday_dates, without_holidays_from
 from ._future import Ahead
 from ._history import History
-from ._pipeline import chosen
+from ._pipeline import chosen, parameter_values
 from ._rollout import Rollout
 from ._stale import recent_values
 
@@ -87,8 +87,7 @@ def _usual_values(history: History, names: list, flags: list, window: int) -> pd
 
 
 def _holiday_codes(estimator: Any) -> set[str]:
-    params = chosen(estimator).get_params()
-    named = (value for key, value in params.items() if key.rpartition("__")[2] == "holidays")
+    named = parameter_values(chosen(estimator), "holidays").values()
     return {value for value in named if isinstance(value, str)}
 
 

@@ -141,9 +141,14 @@ def before_windower(estimator: Any) -> tuple[list, Windower | None]:
     return ([], None) if place is None else (steps[:place], steps[place])
 
 
+def parameter_values(estimator: Any, name: str) -> dict[str, Any]:
+    """Each parameter of this name, in any step, under its full name."""
+    return {k: v for k, v in estimator.get_params().items() if k.rpartition("__")[2] == name}
+
+
 def fill_parameter(estimator: Any, name: str, value: Any) -> bool:
     """Set each parameter of this name that is None, in any step. Return whether there is any."""
-    found = {k: v for k, v in estimator.get_params().items() if k.rpartition("__")[2] == name}
+    found = parameter_values(estimator, name)
     estimator.set_params(**{key: value for key, old in found.items() if old is None})
     return bool(found)
 

@@ -17,6 +17,7 @@ from ..stats._paths import scores_of, values_at
 from ._conformal import roughness
 from ._distribution import Distribution
 from ._history import History
+from ._pipeline import parameter_values
 from ._rollout import Rollout, actual_future
 
 # The correlation of errors is measured on this many past forecasts, which gives it to about 0.05.
@@ -64,6 +65,8 @@ def fit_copulas(
         return [model.copula for model in distribution.errors if model.copula]
     rows, season, n_targets = history.rows, distribution.season, len(rollout.targets)
     wanted = int(np.clip(_MOST_STEPS // (horizon * n_targets), _LEAST_FORECASTS, _WANTED_FORECASTS))
+    if parameter_values(rollout.estimator, "checkpoint"):  # Its time goes to reading the windows.
+        wanted = int(np.clip(_MOST_STEPS // rollout.window, _LEAST_FORECASTS, wanted))
     # Each origin has a whole horizon after it if it can, and at least half a window before it.
     earliest = rows.starts + np.minimum(rows.lengths, rollout.window) // 2
     counts = np.clip(rows.lasts - horizon + 1 - earliest, 1, -(-wanted * horizon // len(earliest)))

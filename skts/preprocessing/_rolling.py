@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,7 @@ class RollingFeatures(LookbackFeatures):
 
     def _compute(self, values: np.ndarray, firsts: np.ndarray) -> Iterator[np.ndarray]:
         series, ends = pd.Series(values, copy=False), np.arange(1, len(values) + 1)
-        for kind, steps in self._statistics:
+        for kind, steps in map(astuple, self._statistics):
             bounds = _Bounds(starts=np.maximum(ends - steps, firsts), ends=ends)
             least = min(int(self.min_periods or steps), steps)
             yield getattr(series.rolling(bounds, min_periods=least), kind)().to_numpy()
@@ -139,7 +140,7 @@ class ChangeFeatures(LookbackFeatures):
     def _compute(self, values: np.ndarray, firsts: np.ndarray) -> Iterator[np.ndarray]:
         starts = np.flatnonzero(np.append(True, firsts[1:] != firsts[:-1]))
         lengths = np.diff(starts, append=len(values))
-        for kind, lag in self._statistics:
+        for kind, lag in map(astuple, self._statistics):
             before = np.roll(values, lag)
             before[spans(starts, np.minimum(lengths, lag))] = np.nan
             if kind == "diff":
