@@ -161,3 +161,8 @@ def test_old_rows_keep_their_scores_and_changed_ones_need_their_past():
         detector.predict(past[500:507] + 900)
     past.iloc[500] = 900
     assert detector.predict(past[450:507])[50] == -1
+
+
+def test_the_first_rows_of_a_long_batch_continue_the_stored_history(detector):
+    new = traffic()[1]
+    assert_allclose(detector.score_samples(new)[:60], detector.score_samples(new[:60]))

@@ -149,6 +149,15 @@ def test_update_history_predict_and_a_saved_copy_agree(tmp_path):
     assert_allclose(model.predict(later), expected["y"][later.index])
 
 
+def test_actual_values_get_their_totals():
+    panel = sales().iloc[5:]
+    model = skts.HierarchicalForecaster(ridge(), TOTALS).fit(panel)
+    whole = model.with_totals(panel.sample(frac=1, random_state=0))["y"]
+    assert_allclose(whole[panel.index], panel["y"])
+    assert_allclose(whole["all", "all"], panel["y"].groupby("month").sum(min_count=6))
+    assert_allclose(whole["b", "all"], panel["y"]["b"].groupby("month").sum())
+
+
 def test_it_is_tuned_and_backtested():
     model, panel = skts.HierarchicalForecaster(ridge(), TOTALS), sales()
     grid = {"method": ["min_trace", "bottom_up"], "forecaster__estimator__ridge__alpha": [1, 1e9]}

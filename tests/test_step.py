@@ -110,3 +110,9 @@ def test_a_long_period_is_found_only_where_there_is_one():
     assert long_period(noise + 3 * np.resize(rng.normal(size=52), 160)[:, None], 1, 400) == 52
     assert long_period(noise, 1, 400) is None
     assert long_period(noise.cumsum(axis=1), 1, 400) is None
+
+
+@pytest.mark.parametrize(("year", "patterns"), [(None, ()), (52.18, ("year",))])
+def test_the_time_of_year_is_read_only_where_there_is_a_period(year, patterns, xy):
+    model = skts.StepRegressor(year=year).initialize(skts.Windower(8).fit_transform(xy[0]), xy[1])
+    assert getattr(model._encoder.features.covariates.dates, "patterns", ()) == patterns

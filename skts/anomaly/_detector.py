@@ -18,6 +18,7 @@ from ..data._rows import find_series, rows_of
 from ..forecasting import Forecaster
 from ..forecasting._history import History, as_panel
 from ..forecasting._joining import lead_in, updated
+from ..forecasting._pipeline import parameter_values
 from ..forecasting._season import infer_season
 from ._rarity import Rarity, spread_of
 from ._surprise import Judged, Surprise, SurpriseSettings
@@ -25,8 +26,6 @@ from ._surprise import Judged, Surprise, SurpriseSettings
 # Each series is cut into this many stretches, which two models take turns to leave out. So each
 # model sees all parts of the year, and a long anomaly mostly lies within one stretch.
 _N_STRETCHES = 8
-# A series is judged once it has shown its season twice, or after a quarter of the usual length.
-_WARM_UP_SEASONS = 2
 
 
 class AnomalyDetector(Saved, OutlierMixin, BaseEstimator):
@@ -94,14 +93,13 @@ class AnomalyDetector(Saved, OutlierMixin, BaseEstimator):
         template.set_params(season=season)
 
         rows, places = history.rows, _places(history, panel)
-        warm_up = min(_WARM_UP_SEASONS * (season + 1), np.median(rows.lengths) // 4)
-        self._settings = SurpriseSettings(warm_up=max(int(warm_up), 1))
         stretches = (history.depth(np.arange(len(rows))) - 1) * _N_STRETCHES
         is_odd = stretches // rows.spread(rows.lengths) % 2 == 1
         cleaned = numbers_of(history.panel[targets]).copy()
         halves = []
         for left_out in is_odd, ~is_odd:  # The second model learns from the end of each series.
             self.forecaster_ = clone(template).fit(panel, sample_weight=~left_out[places])
+            self._settings = SurpriseSettings(warm_up=_warm_up(self.forecaster_, history))
             half = Surprise(self.forecaster_, history, cleaned, self._settings).judge(left_out)
             self._spread = spread_of(half)
             halves.append(half._replace(distances=half.distances / self._spread))
@@ -122,7 +120,7 @@ class AnomalyDetector(Saved, OutlierMixin, BaseEstimator):
 
         New rows of a fitted series continue its stored history. A row that was given to `fit` or
         `update` has the score that it got there. A row with no value scores zero, and so do the
-        first two seasons of a series.
+        first two seasons of a series, or its first week of hours.
         """
         check_is_fitted(self)
         panel = as_panel(X, self.forecaster_._columns)
@@ -182,7 +180,9 @@ class AnomalyDetector(Saved, OutlierMixin, BaseEstimator):
         """`later` with its stored past and its cleaned values, and the scores of its rows."""
         whole, names = self.forecaster_, self._cleaned_names
         own = later.with_values(names, numbers_of(later.panel[whole.targets_]))
-        history = lead_in(self._history, own, whole.targets_, self._kept, whole._rollout.window)
+        # However long the new rows are, the first of them need the stored ones.
+        needed = self._kept + int(later.rows.lengths.max())
+        history = lead_in(self._history, own, whole.targets_, needed, whole._rollout.window)
         wanted = np.zeros(len(history.panel), bool)
         wanted[_places(history, later.panel)] = True
         cleaned = numbers_of(history.panel[names]).copy()
@@ -210,6 +210,14 @@ class AnomalyDetector(Saved, OutlierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _warm_up(forecaster: Forecaster, history: History) -> int:
+    """The rows that show a season twice and any longer cycle once, up to a quarter of a series."""
+    cycles = parameter_values(forecaster.estimator_, "cycle").values()
+    season = forecaster.season_
+    needed = max([season, *filter(None, cycles)]) + season + 2
+    return max(int(min(needed, np.median(history.rows.lengths) // 4)), 1)
 
 
 def _scores(distances: np.ndarray) -> np.ndarray:

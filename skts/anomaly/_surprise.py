@@ -93,9 +93,9 @@ class Surprise:
         for _ in range(_ROUNDS):
             suspect |= (self._distances(expected) > settings.odd).any(axis=1)
             for _ in range(_MOST_WALKS):
-                replaced = _differ(self.cleaned, self.actual)
+                earlier = self.cleaned.copy()
                 self._walk(suspect, wanted, expected)
-                if np.array_equal(replaced, _differ(self.cleaned, self.actual)):
+                if not _differ(earlier, self.cleaned).any():
                     break
             changed = self._lately(_differ(self.cleaned, before), self.forecaster._rollout.context)
             self._expect(self.cleaned, rows[changed[rows] > 0], expected)

@@ -51,8 +51,8 @@ class Dates(Saved, saved_as="date features"):
     def fit(cls, windows: Windows, holidays: str | None, periodic: bool) -> Dates | None:
         """None if there is nothing to describe.
 
-        Data that is not `periodic` gets no patterns. Its dates would only let a network learn by
-        heart what all series did together on each of them.
+        Data that is not `periodic` gets no time of year. That would only let a network learn by
+        heart what all series did together in each week of the few years that it sees.
         """
         calendar, stamps = windows.calendar, windows.stamps
         step = days_per_step(calendar, stamps[0].times) if calendar and stamps else None
@@ -64,9 +64,14 @@ class Dates(Saved, saved_as="date features"):
         ticks = windows.layout.ticks[windows.ends]
         ends = _local_times(calendar, np.array([ticks.min(), ticks.max()]), stamps[0].times)
         # Daily steps with closed weekends are under two days long on average.
-        fine = {"day": step < 1, "week": step < 6, "month": 1 <= step < 2, "year": step < 300}
+        fine = {
+            "day": step < 1,
+            "week": step < 6,
+            "month": 1 <= step < 2,
+            "year": periodic and step < 300,
+        }
         days = (ends[1] - ends[0]) / DAY
-        patterns = tuple(p for p in fine if periodic and fine[p] and days >= _LEAST_DAYS.get(p, 0))
+        patterns = tuple(p for p in fine if fine[p] and days >= _LEAST_DAYS.get(p, 0))
         return cls(patterns, holidays) if patterns or holidays else None
 
     def check(self, windows: Windows) -> None:

@@ -51,7 +51,7 @@ class StepRegressor(NeuralRegressor):
     learn the distribution of that forecast's error. They see the window, and for each step:
 
     - what the same place in earlier seasons, cycles and years suggests, and in its own period;
-    - its holidays and, given a season, its hour, weekday, day of the month and time of year;
+    - its hour, weekday, day of the month and holidays, and with any period the time of year;
     - the covariates known in advance, and what leading indicators foretell.
 
     All steps and targets share the weights. Eleven quantiles from 0.025 to 0.975 are always

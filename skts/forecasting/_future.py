@@ -26,6 +26,11 @@ class Ahead(NamedTuple):
     rows: pd.Index
     known: pd.DataFrame | None
 
+    @property
+    def times(self) -> pd.Index:
+        """The times of the first series' steps."""
+        return self.rows[: self.n_steps].get_level_values(-1)
+
 
 def steps_ahead(history: History, X: Any) -> tuple[np.ndarray, np.ndarray, History]:
     """For each row of `X`, the number of its series and how far past its end it lies.

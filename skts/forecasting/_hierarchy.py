@@ -11,13 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._fitting import atomic, check_choice, check_count, require
 from ..data._calendar import carry
+from ..data._columns import numbers_of
 from ..stats._paths import moments
 from ..stats._reconciling import error_weights, min_trace
 from ._base import BaseForecaster
 from ._distribution import forecast_frame, name_quantiles
 from ._forecaster import Forecaster
 from ._future import Ahead, known_on_the_way, steps_ahead
-from ._history import History
+from ._history import History, as_panel
 from ._joint import Joint, Outlook
 from ._pipeline import aims_at_median
 from ._sampling import generator, paths_frame
@@ -120,7 +121,7 @@ class HierarchicalForecaster(BaseForecaster):
             levels = np.array(list(self._bounds.values()))
             quantiles = np.stack([joint.at(levels) for joint in joints], axis=2)
             results |= {name: quantiles[..., i] for i, name in enumerate(self._bounds)}
-        order, index = totals.in_order(ahead)
+        order, index = totals.in_order(ahead.times)
         return forecast_frame({k: v[order] for k, v in results.items()}, index, self.targets_)
 
     def sample(
@@ -137,11 +138,26 @@ class HierarchicalForecaster(BaseForecaster):
         self.forecaster_._whole_distribution()
         ahead, totals = self._ahead(horizon, history, future, int(n))
         sampler = self.forecaster_._sampler(ahead.history, ahead.n_steps)
-        (order, index), rng, paths = totals.in_order(ahead), generator(random_state), []
+        (order, index), rng, paths = totals.in_order(ahead.times), generator(random_state), []
         for place, joint in enumerate(self._reconciled(ahead, totals, True)[1]):
             shocks = joint.shocks(rng, (int(n), 1 + ahead.n_steps))
             paths.append(totals.with_sums(sampler.draw(place, joint.quantiles, shocks))[order])
         return paths_frame(paths, index, self.targets_)
+
+    def with_totals(self, X: Any) -> pd.DataFrame:
+        """A panel's targets with rows for their totals, to plot or to score a forecast against.
+
+        A total is NaN at a time when one of its series has no value.
+        """
+        check_is_fitted(self)
+        history = self.forecaster_._history.on_same_calendar(as_panel(X, self.targets_))
+        rows, totals = history.rows, Totals.of(history, self._levels, self.targets_)
+        longest = int(rows.lengths.max())
+        values = np.full((len(rows.starts), longest, len(self.targets_)), np.nan)
+        values[np.arange(longest) >= longest - rows.lengths[:, None]] = numbers_of(history.panel)
+        first = rows.starts[rows.lengths.argmax()]
+        order, index = totals.in_order(rows.times[rows.time[first : first + longest]])
+        return forecast_frame({"forecast": totals.with_sums(values)[order]}, index, self.targets_)
 
     def predict(self, X: Any) -> np.ndarray:
         """One reconciled forecast for each future row of a series in `X`."""

@@ -51,8 +51,8 @@ def lead_in(earlier: History, later: History, targets: list, kept: int, window: 
         raise ValueError(
             f"history leaves a hole in the window of {name_series(rows.names[slots[holed]])}: "
             f"{absent[first]:,} step(s) are absent between the last row that the forecaster has "
-            f"and {rows.describe(rows.starts[slots[first]])}. forecast(history=) keeps nothing, so "
-            f"add each day's rows with update(), or pass at least the last {window:,} steps. Give "
+            f"and {rows.describe(rows.starts[slots[first]])}. Only update() keeps rows, so "
+            f"add each day's rows with it, or pass at least the last {window:,} steps. Give "
             "steps that were not observed as rows of NaN."
         )
     near = on_grid & (lead > 0) & ((absent < kept) | empty[slots])

@@ -13,7 +13,6 @@ from scipy import sparse
 from .._fitting import require
 from ..data._columns import as_names, find_columns, numbers_of
 from ..data._rows import panel_index, series_name, spans
-from ._future import Ahead
 from ._history import History
 from ._unobserved import name_series, never_observed
 
@@ -81,9 +80,8 @@ class Totals:
         sums = self.members @ values.reshape(len(values), -1)
         return np.concatenate([sums.reshape(-1, *values.shape[1:]), values])
 
-    def in_order(self, ahead: Ahead) -> tuple[np.ndarray, pd.Index]:
-        """The order that puts each total before its parts, and their index over the steps."""
-        times = ahead.rows[: ahead.n_steps].get_level_values(-1)
+    def in_order(self, times: pd.Index) -> tuple[np.ndarray, pd.Index]:
+        """The order that puts each total before its parts, and their index over `times`."""
         order = np.lexsort(self.labels.codes[::-1])
         steps = np.tile(np.arange(len(times)), len(order))
         return order, panel_index(self.labels, order.repeat(len(times)), times, steps)
