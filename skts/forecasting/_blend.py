@@ -18,7 +18,7 @@ from ..encoding._reading import ReadsWindows, read_numeric_target
 from ..metrics import skip_missing
 from ..stats._mixing import posterior_weights
 from ._held_out import hold_out
-from ._refreshing import _train, can_refresh
+from ._refreshing import can_refresh, train_further
 
 _DECILES = tuple(k / 10 for k in range(1, 10))
 # Every mixture in tenths is tried, and five members have a thousand of those.
@@ -140,7 +140,7 @@ class BlendRegressor(Saved, ReadsWindows, RegressorMixin, BaseEstimator):
         windows = self._read(X, reset=False)
         for name, member in self.named_estimators_.items():
             if can_refresh(member):
-                _train(member, self._cropped(name, windows), y, sample_weight)
+                train_further(member, self._cropped(name, windows), y, sample_weight)
 
     @property
     def loss(self) -> Any:

@@ -39,15 +39,16 @@ def refresh(rollout: Rollout, history: History, n_replayed: int, weights: pd.Ser
     used = np.maximum(history.rows.lengths - rollout.context, n_replayed)
     rows = steps_left(history.rows) < history.rows.spread(used)
     X = make_pipeline(*transformers).transform(X)
-    _train(chosen(last), X[rows], y[rows], None if own is None else own[rows])
+    train_further(chosen(last), X[rows], y[rows], None if own is None else own[rows])
 
 
-def _train(regressor: Any, X: Any, y: Any, weights: np.ndarray | None) -> None:
+def train_further(regressor: Any, X: Any, y: Any, weights: np.ndarray | None) -> None:
+    """Train a fitted regressor briefly, in place."""
     if hasattr(regressor, "_refresh"):
         regressor._refresh(X, y, weights)
     elif isinstance(regressor, ColumnwiseRegressor):
         for clone, (_, column) in zip(regressor.estimators_, y.items(), strict=True):
-            _train(clone, X, column, weights)
+            train_further(clone, X, column, weights)
     elif (rows := complete_rows(y)).any():
         options = {} if weights is None else {"sample_weight": weights[rows]}
         regressor.partial_fit(X[rows], y[rows], **options)
