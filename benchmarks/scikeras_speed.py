@@ -6,12 +6,16 @@ Both sides get the same network, optimizer, batch size and number of updates. "T
 scikeras with jit_compile and steps_per_execution. Each side runs in a fresh process, with
 TensorFlow already imported, so a first fit includes compiling. For each regressor at its default
 size, stock scikeras trains a copy of the model that skts built. The time "in compiled code" is from
-a profile of a second fit: it is the arithmetic, and the rest of the first fit is compiling.
+a profile of a second fit: it is the arithmetic, and the rest of the first fit is building,
+tracing and compiling. Pinned to one core, as by `taskset -c 0`, fits are timed in CPU seconds.
+
+StepRegressor has no stock peer, since its features and its loss are skts's own.
 """
 
 import cProfile
 import pstats
 import re
+import time
 from functools import partial
 from typing import NamedTuple
 
@@ -19,6 +23,7 @@ import numpy as np
 
 from _contestants import import_skts
 from _harness import (
+    CORES,
     Results,
     add_choice,
     duration,
@@ -26,7 +31,6 @@ from _harness import (
     median_seconds,
     run_isolated,
     table,
-    timed,
 )
 
 
@@ -53,6 +57,13 @@ ARCHITECTURES = [
 ]
 SIDES = ["skts", "stock", "tuned"]
 GRID_EPOCHS = 50
+
+
+def time_of(fit, *data, has_workers=False):
+    clock = time.process_time if CORES == 1 and not has_workers else time.perf_counter
+    start = clock()
+    fit(*data)
+    return clock() - start
 
 
 def make_data(setup):
@@ -125,10 +136,10 @@ def time_fit(side, name, scale):
     X, y = make_data(setup)
     model = make_estimator(side, name, setup, scale)
     updates = count_epochs(setup, scale) * len(X) // setup.batch_size
-    seconds = {f"{name}, first fit of {updates:,} updates": timed(model.fit, X, y)[1]}
+    seconds = {f"{name}, first fit of {updates:,} updates": time_of(model.fit, X, y)}
     if name == "Dense":
         again = make_estimator(side, name, setup, scale)
-        seconds["Dense, the same fit again"] = timed(again.fit, X, y)[1]
+        seconds["Dense, the same fit again"] = time_of(again.fit, X, y)
         seconds["Dense, predicting one row"] = median_seconds(lambda: model.predict(X[:1]), 30)
     if model.model_.count_params() != plain_network(name, setup, setup.units).count_params():
         raise RuntimeError(f"{side} built another network than the plain {name}.")
@@ -139,9 +150,8 @@ def time_search(model, grid, setup, n_jobs=1):
     from sklearn.model_selection import GridSearchCV
 
     options = {"scoring": "neg_mean_absolute_error", "error_score": "raise", "refit": False}
-    return timed(GridSearchCV(model, grid, cv=3, n_jobs=n_jobs, **options).fit, *make_data(setup))[
-        1
-    ]
+    search = GridSearchCV(model, grid, cv=3, n_jobs=n_jobs, **options)
+    return time_of(search.fit, *make_data(setup), has_workers=n_jobs > 1)
 
 
 def time_grid(side, scale):
@@ -173,8 +183,8 @@ def time_architecture(name, scale, network=None):
     label, model = f"{name}Regressor, {updates:,} updates", ours(name, COMMON, scale)
     if network:
         peer = stock(lambda _: keras.models.model_from_json(network), COMMON, scale)
-        return {"seconds": {label: timed(peer.fit, X, y)[1]}}
-    first = timed(model.fit, X, y)[1]
+        return {"seconds": {label: time_of(peer.fit, X, y)}}
+    first = time_of(model.fit, X, y)
     seconds = {label: first, f"{label}, in compiled code": time_in_compiled_code(model.fit, X, y)}
     return {"seconds": seconds, "network": model.model_.to_json()}
 

@@ -3,6 +3,7 @@
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
@@ -30,6 +31,17 @@ def test_patches_are_counted_from_the_end(size, stride, steps):
     padded = np.nan_to_num(left_padded(x, size - 1))
     expected = [padded[:, end : end + size].reshape(2, -1) for end in range(steps)[::-stride]]
     assert_array_equal(Patches(size, stride)(x), np.stack(expected[::-1], axis=1))
+
+
+@pytest.mark.parametrize(("size", "stride", "steps"), [(4, 2, 9), (5, 3, 7), (1, 2, 6), (6, 2, 1)])
+def test_a_steps_gradient_is_the_sum_over_the_patches_that_hold_it(size, stride, steps):
+    x = tf.reshape(tf.range(1.0, 2 * steps * 3 + 1), (2, steps, 3))  # Each value is its own number.
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        patches = Patches(size, stride)(x)
+    upstream = np.random.default_rng(0).normal(size=patches.shape).astype("float32")
+    expected = np.bincount(np.ravel(patches).astype(int), upstream.ravel())[1:]
+    assert_allclose(np.ravel(tape.gradient(patches, x, tf.constant(upstream))), expected, atol=1e-5)
 
 
 def test_jitter_delays_sequences_in_training_only():

@@ -59,6 +59,10 @@ OPTIONS = {
     },
     "accumulation": {"optimizer": lambda: optimizers.SGD(0.05, gradient_accumulation_steps=2)},
     "clipping": {"optimizer": lambda: optimizers.SGD(0.05, global_clipnorm=0.1)},
+    "other decays": {
+        "optimizer": lambda: optimizers.Adam(0.01, 0.5, 0.9, epsilon=0.01, clipnorm=0.1)
+    },
+    "amsgrad": {"optimizer": lambda: optimizers.Adam(0.01, beta_2=0.5, amsgrad=True)},
     "decay exclusion": {"optimizer": without_decay},
     "schedule": {"optimizer": lambda: optimizers.SGD(optimizers.schedules.CosineDecay(0.1, 9))},
     "sum": {"loss": losses.MeanSquaredError(reduction="sum")},

@@ -1,3 +1,4 @@
+import gc
 import random
 
 import keras
@@ -7,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import clone
 
 import skts
-from skts.training import _batches, _predictor, _steps
+from skts.training import _batches, _network, _predictor, _steps
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(70, 6, 2))
@@ -157,6 +158,26 @@ def test_later_fits_reuse_the_compiled_step_whatever_their_length_seed_or_rate(m
     monkeypatch.setattr(_steps.Compiled, "__init__", None)
     model = dense(epochs=17, random_state=5, learning_rate=0.05).fit(X[:50], Y[:50])
     assert len(model.history_["loss"]) == 17
+
+
+def test_a_long_fit_under_xla_gives_the_weights_of_a_plain_graph(monkeypatch):
+    plain = dense(epochs=12).fit(X, Y)
+    assert plain._network.mode(36) == "plain graph"
+    monkeypatch.setattr(_network, "FEWEST_XLA_STEPS", 0)
+    compiled = dense(epochs=12).fit(X, Y)
+    assert compiled._network.mode(36) == "xla"
+    assert_allclose(compiled.predict(X), plain.predict(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("enabled", [False, True])
+def test_the_garbage_collector_is_left_as_it_was_even_by_a_failed_fit(enabled):
+    (gc.enable if enabled else gc.disable)()
+    try:
+        with pytest.raises(ZeroDivisionError):
+            skts.NetworkRegressor(network=lambda x: 1 / 0).fit(X, Y)
+        assert gc.isenabled() == enabled
+    finally:
+        gc.enable()
 
 
 def test_a_users_function_is_never_taken_for_an_earlier_one():

@@ -30,12 +30,36 @@ def in_order(*sequences: Any) -> list[Any]:
     return [layers.Flatten()(x) for x in sequences if x.shape[1] is not None]
 
 
+def _runs(blocks: Any, count: Any, span: int) -> Any:
+    """The `count` runs of `span` neighbours along axis 1, as `(batch, count, span, width)`.
+
+    The gradient looks up a block's place in each run, and sums. TensorFlow's own would scatter,
+    which is slow, and a slice for each place would be slow to compile.
+    """
+    places = tf.range(span)
+
+    def gradient(d_runs: Any) -> Any:
+        batch, _, _, width = ops.shape(d_runs)
+        padded = tf.pad(d_runs, [[0, 0], [span - 1, span - 1], [0, 0], [0, 0]])
+        runs = tf.range(count + span - 1) + (span - 1 - places[:, None])
+        found = tf.gather(
+            tf.reshape(padded, (batch, -1, width)), runs * span + places[:, None], axis=1
+        )
+        return tf.reduce_sum(found, axis=1)
+
+    @tf.custom_gradient
+    def look_up(blocks: Any) -> tuple[Any, Any]:
+        return tf.gather(blocks, tf.range(count)[:, None] + places, axis=1), gradient
+
+    return look_up(blocks)
+
+
 @keras.saving.register_keras_serializable(package="skts")
 class Patches(layers.Layer):
     """Flattened runs of `size` steps, ending at the last step and every `stride` before it.
 
     A dense layer over these is a strided convolution. Under XLA on a CPU it trains many times
-    faster than `Conv1D`, as it needs only reshapes, slices and one product of matrices.
+    faster than `Conv1D`, as it needs only reshapes, a look-up and one product of matrices.
     """
 
     def __init__(self, size: int, stride: int, **kwargs: Any):
@@ -48,8 +72,9 @@ class Patches(layers.Layer):
         strides = count + span - 1
         x = tf.pad(x, [[0, 0], [strides * self.stride - steps, 0], [0, 0]])
         x = tf.reshape(x, (batch, strides, self.stride * channels))
-        x = tf.concat([x[:, start : start + count] for start in range(span)], axis=-1)
-        return x[:, :, -self.size * channels :]
+        if span > 1:
+            x = tf.reshape(_runs(x, count, span), (batch, count, span * self.stride * channels))
+        return x if self.size % self.stride == 0 else x[:, :, -self.size * channels :]
 
     def compute_output_shape(self, shape: tuple) -> tuple:
         return shape[0], shape[1] and -(-shape[1] // self.stride), self.size * shape[2]

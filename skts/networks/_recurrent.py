@@ -11,6 +11,7 @@ from keras import layers, ops
 
 from ._dense import with_dropout
 from ._patches import split_padding
+from ._through_time import outputs_in_training
 
 # cuDNN takes neither XLA nor padding at the start.
 CELLS: dict[str, Any] = {
@@ -40,20 +41,30 @@ def recurrent_body(
         layer.supports_masking = True  # Keras 3.16 applies the mask, but warns without this.
         # Training swaps this in for Keras's loop. An exported model has stock layers, with the
         # same results.
-        layer.faster_loop = partial(_loop, layer.cell, layer.return_sequences)
+        layer.faster_loop = partial(_loop, cell, layer.cell, layer.return_sequences)
         x = with_dropout(layer(x, mask=mask), dropout)
     return x
 
 
 def _loop(
-    cell: Any, each_step: bool, sequences: Any, initial_state: list, mask: Any, training: Any
+    kind: str,
+    cell: Any,
+    each_step: bool,
+    sequences: Any,
+    initial_state: list,
+    mask: Any,
+    training: Any,
 ) -> tuple[Any, Any, list]:
     """Keras's loop over steps, for padding that comes first: it holds the states at zero.
 
     Under XLA that product is cheaper than Keras's choice between the old and the new states.
+    Training has a loop with a faster gradient, and gives no final states, which no body asks for.
     """
     x, count = tf.transpose(sequences, (1, 0, 2)), ops.shape(sequences)[1]
-    present = tf.cast(tf.transpose(mask)[:, :, None], x.dtype)
+    present = tf.transpose(tf.cast(mask, x.dtype))[:, :, None]
+    if training:
+        outputs = outputs_in_training(kind, cell, x, present, initial_state, each_step)
+        return outputs[-1], tf.transpose(outputs, (1, 0, 2)), []
 
     def step(t: Any, states: list, kept: list) -> tuple[Any, list, list]:
         _, states = cell(tf.gather(x, t), states, training=training)

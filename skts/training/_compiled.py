@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import tensorflow as tf
 
-from ._private import KERAS_LOCK, captured_variables, in_session, on_other_variables
+from ._private import captured_variables, in_session, making_graphs, on_other_variables
 
 Mode = Literal["xla", "graph", "plain graph", "eager"]
 """How a function runs. A plain graph skips TensorFlow's optimiser, and so is soonest ready."""
@@ -28,7 +28,7 @@ class Compiled:
         self._call: Any = function
         if mode == "eager":
             return
-        with KERAS_LOCK:
+        with making_graphs():
             traced = tf.function(function, jit_compile=mode == "xla", autograph=False)
             self._call = concrete = traced.get_concrete_function(*specs)
             used = captured_variables(concrete)

@@ -21,6 +21,9 @@ from ._state import forward_variables
 
 FEWEST_XLA_STEPS = 32
 """Fewer updates than this take less time in a plain graph than XLA would take to compile them."""
+# Without a loop over time, the work is a few large operations, which a CPU runs about as fast in a
+# plain graph. XLA then needs this many times more updates to repay its compiling.
+_PATIENCE_WITHOUT_LOOPS = 300
 
 # These stock losses are computed over a whole batch.
 _BATCH_LOSSES = ("circle", "dice", "tversky")
@@ -60,6 +63,8 @@ class Network:
         self.trained_model = model if whole else keras.Model(model.input, trained)
         self.initial_rate = float(keras.ops.convert_to_numpy(model.optimizer.learning_rate))
         self._large = any(hasattr(layer, "holds_large_constants") for layer in model.layers)
+        loops = any(isinstance(layer, keras.layers.RNN) for layer in model.layers)
+        self._gains_little = ours and not loops and not tf.config.list_logical_devices("GPU")
         self.predictor = self._predictor(FEWEST_XLA_STEPS)
 
     def mode(self, steps: int) -> Mode:
@@ -68,7 +73,10 @@ class Network:
             return "eager"
         if self._large:  # The other modes would copy the constants into their graphs.
             return "graph"
-        return "plain graph" if steps < FEWEST_XLA_STEPS else "xla" if self.use_xla else "graph"
+        if not self.use_xla:
+            return "plain graph" if steps < FEWEST_XLA_STEPS else "graph"
+        fewest = FEWEST_XLA_STEPS * (_PATIENCE_WITHOUT_LOOPS if self._gains_little else 1)
+        return "plain graph" if steps < fewest else "xla"
 
     def prepare(self, more_steps: int = 0) -> None:
         """Take in what the user has changed in the model, before `more_steps` of training."""

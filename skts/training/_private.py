@@ -7,6 +7,7 @@ names its slots, which keys of a config hold names, and the arguments of a recur
 
 from __future__ import annotations
 
+import gc
 import itertools
 import random
 import threading
@@ -21,6 +22,7 @@ from keras.src.random import seed_generator
 from tensorflow import raw_ops as raw
 from tensorflow.core.protobuf import config_pb2
 from tensorflow.python.eager import context
+from tensorflow.python.ops.resource_variable_ops import variable_accessed
 
 KERAS_LOCK = threading.RLock()
 """Held while building or tracing a model, both of which use state shared by the process."""
@@ -42,13 +44,30 @@ class _OwnRandom:
 
 
 @contextmanager
+def making_graphs() -> Iterator[None]:
+    """Hold `KERAS_LOCK`, and put off collecting garbage until the code inside has ended.
+
+    That code makes so many objects that Python would stop to search all those of the process. With
+    TensorFlow loaded, the search takes longer than tracing a small network does.
+    """
+    with KERAS_LOCK:
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_enabled:
+                gc.enable()
+
+
+@contextmanager
 def building(seed: int) -> Iterator[None]:
     """Build a model in float32 inside, with seeded layers and no global generator read or changed.
 
     Keras draws layers' seeds from the `random` module. Seeding that is not enough, since other
     threads draw from it too, as a Dask worker's do. So Keras is lent a generator of our own.
     """
-    with KERAS_LOCK:
+    with making_graphs():
         if next(_MODELS) % _MODELS_BETWEEN_CLEARINGS == 0:
             context.context().clear_kernel_cache()
         shared, seed_generator.python_random = seed_generator.python_random, _OwnRandom(seed)
@@ -110,6 +129,28 @@ def inner_optimizer(optimizer: Any) -> Any:
 def optimized_variables(optimizer: Any) -> list:
     """The variables that an optimizer was built for."""
     return list(inner_optimizer(optimizer)._trainable_variables)
+
+
+def adam_handles(optimizer: Any, variable: keras.Variable) -> list:
+    """The handles of a weight, and of Adam's running means of its gradient and of the square.
+
+    A function that is being traced is told that it uses them, as a handle alone would not tell it.
+    """
+    place = optimizer._get_variable_index(variable)
+    used = [v.value for v in (variable, optimizer._momentums[place], optimizer._velocities[place])]
+    for part in used:
+        variable_accessed(part)
+    return [part.handle for part in used]
+
+
+@contextmanager
+def updating_with(optimizer: Any, update: Callable[[Sequence, Sequence, Any], None]) -> Iterator:
+    """Inside, `update(gradients, variables, rate)` replaces an optimizer's rule, and no more."""
+    vars(optimizer)["_backend_update_step"] = update
+    try:
+        yield
+    finally:
+        del vars(optimizer)["_backend_update_step"]
 
 
 def decays(optimizer: Any, variable: Any) -> bool:

@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from ._adam import apply_gradients
 from ._batches import Chunk
 from ._compiled import Compiled, Mode
 from ._network import Network
@@ -69,7 +70,8 @@ class Steps:
             with tf.GradientTape() as tape:
                 loss, prediction = network.loss(batch, target, weight, n_rows, training=True)
                 scaled = optimizer.scale_loss(loss)
-            optimizer.apply(tape.gradient(scaled, [v.value for v in trainable]), trainable)
+            gradients = tape.gradient(scaled, [v.value for v in trainable])
+            apply_gradients(optimizer, gradients, trainable)
             losses = tf.where(tf.range(length) == i, loss, results[0])
             return i + 1, [losses, *(kept.write(i, prediction) for kept in results[1:])]
 
