@@ -16,6 +16,8 @@ from sklearn.svm import SVR
 import skts
 
 ROME = ZoneInfo("Europe/Rome")  # By name, pandas 2 would take a pytz zone, which pandas 3 lacks.
+# A file that named a pretrained checkpoint would load only beside it.
+TRAINED = [name for name in skts.estimators.__all__ if name != "ChronosRegressor"]
 SIZES = {"units": 3, "n_blocks": 1, "embed_dim": 4, "head_size": 2, "ff_dim": 4, "mlp_units": 3}
 SIZES |= {"fixed_features": 200, "max_steps": 5, "random_state": 0}
 
@@ -37,12 +39,18 @@ def plain_models():
     prices = skts.datasets.make_prices(3, 40, freq="B", missing=0.02, random_state=0)
     panel = skts.to_panel(prices, series="ticker", time="date")
     xy, waves = skts.make_xy(panel), skts.datasets.make_waveforms(12, 10, random_state=0)
-    for name in skts.estimators.__all__:
+    for name in TRAINED:
         if name.endswith("Classifier"):
             yield name, network(name).fit(*waves), waves
         else:
             steps = skts.LogTransformer(), skts.MinMaxScaler(), skts.Windower(6)
             yield name, make_pipeline(*steps, network(name)).fit(*xy), xy
+    numbered = waves[0], np.unique(waves[1], return_inverse=True)[1]
+    embedder = skts.NetworkEmbedder(network("DenseClassifier"))
+    for step in skts.FilterBankFeatures(50, random_state=0), skts.IntervalFeatures(), embedder:
+        yield type(step).__name__, make_pipeline(step, Ridge()).fit(*numbered), numbered
+    for model in skts.SequenceClassifier(random_state=0), skts.SequenceRegressor(random_state=0):
+        yield type(model).__name__, model.fit(*numbered), numbered
     steps = skts.Windower(12), network("ResidualRegressor", season=2, cycle=4)
     yield "cycle", make_pipeline(*steps).fit(*xy), xy
     steps = skts.CalendarFeatures(), skts.StandardScaler(), skts.Windower(5, flatten=True)
@@ -60,6 +68,12 @@ def plain_models():
         ),
     }.items():
         yield name, skts.Forecaster(pipe, horizon=2, levels=80, random_state=0).fit(panel), (panel,)
+    ridge = skts.Forecaster(make_pipeline(skts.Windower(3, flatten=True), Ridge()), levels=80)
+    yield "totals", skts.HierarchicalForecaster(ridge).fit(panel), (panel,)
+    late = panel.index.get_level_values("date") > panel.index.levels[1][32]
+    yield "detector", skts.AnomalyDetector(ridge).fit(panel[~late]), (panel,)
+    members = [("last", skts.NaiveRegressor()), ("seasonal", skts.NaiveRegressor(3))]
+    yield "blend", make_pipeline(skts.Windower(3), skts.BlendRegressor(members)).fit(*xy), xy
 
 
 def shops():
@@ -89,7 +103,7 @@ def covariate_models():
     roles = {"target": ["sales", "visits"], "known_future": "promo", "horizon": 2}
     windows = skts.make_xy(panel, "sales")[0]
     ragged = [panel.to_numpy()[i : i + 5 + i % 4, :2] for i in range(12)], np.arange(12) % 3
-    for name in skts.estimators.__all__:
+    for name in TRAINED:
         if name == "BranchedRegressor":
             xy = skts.make_xy(panel[["sales", "visits"]], ["visits", "sales"], horizon=2)
             model = network(name, cell=("gru", "rnn"))
@@ -152,6 +166,10 @@ GROUPS = {"": plain_models, "_covariates": covariate_models, "_calendars": calen
 
 
 def answers(model, data):
+    if isinstance(model, skts.HierarchicalForecaster):
+        return model.forecast(2)
+    if isinstance(model, skts.AnomalyDetector):
+        return model.decision_function(data[0])
     if isinstance(model, skts.Forecaster):
         panel, *future = data
         future = future[0] if future else None
