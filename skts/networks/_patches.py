@@ -12,6 +12,8 @@ import keras
 import tensorflow as tf
 from keras import layers, ops
 
+from ._gradients import with_own_gradient
+
 
 def split_padding(x: Any) -> tuple[Any, Any]:
     """`x` with 0 for NaN, and a `(batch, steps, 1)` mask that is 0 where a step is wholly NaN."""
@@ -38,20 +40,19 @@ def _runs(blocks: Any, count: Any, span: int) -> Any:
     """
     places = tf.range(span)
 
-    def gradient(d_runs: Any) -> Any:
+    def gradient(d_runs: Any) -> list:
         batch, _, _, width = ops.shape(d_runs)
         padded = tf.pad(d_runs, [[0, 0], [span - 1, span - 1], [0, 0], [0, 0]])
         runs = tf.range(count + span - 1) + (span - 1 - places[:, None])
         found = tf.gather(
             tf.reshape(padded, (batch, -1, width)), runs * span + places[:, None], axis=1
         )
-        return tf.reduce_sum(found, axis=1)
+        return [tf.reduce_sum(found, axis=1)]
 
-    @tf.custom_gradient
     def look_up(blocks: Any) -> tuple[Any, Any]:
         return tf.gather(blocks, tf.range(count)[:, None] + places, axis=1), gradient
 
-    return look_up(blocks)
+    return with_own_gradient(look_up, blocks)
 
 
 @keras.saving.register_keras_serializable(package="skts")

@@ -15,6 +15,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from ._gradients import with_own_gradient
+
 
 def _rnn(z: Any, states: list) -> list:
     return [tf.tanh(z)]
@@ -69,7 +71,6 @@ def outputs_in_training(
         _, states, kept = tf.while_loop(lambda t, *_: t < count, body, first, parallel_iterations=1)
         return states, [array.stack() for array in kept]
 
-    @tf.custom_gradient
     def run(x: Any, weights: Any) -> tuple[Any, Callable]:
         def forward(t: Any, states: list) -> tuple:
             seen = tf.concat([tf.gather(x, t), states[0]], axis=1)
@@ -105,4 +106,4 @@ def outputs_in_training(
         outputs = last[0][None]
         return (tf.concat([seen[1:, :, width:], outputs], 0) if each_step else outputs), gradient
 
-    return run(x, _joined_weights(kind, cell))
+    return with_own_gradient(run, x, _joined_weights(kind, cell))

@@ -1,4 +1,4 @@
-"""Every use of a private or undocumented part of Keras or TensorFlow.
+"""Every use of a private part of Keras or TensorFlow, but for that in `networks/_gradients.py`.
 
 These are why both libraries have upper bounds in `pyproject.toml`. Before raising one, check this
 file against the new version. Tests also watch what is only assumed elsewhere: how an optimizer
