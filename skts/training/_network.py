@@ -21,9 +21,9 @@ from ._state import forward_variables
 
 FEWEST_XLA_STEPS = 32
 """Fewer updates than this take less time in a plain graph than XLA would take to compile them."""
-# Without a loop over time, the work is a few large operations, which a CPU runs about as fast in a
-# plain graph. XLA then needs this many times more updates to repay its compiling.
-_PATIENCE_WITHOUT_LOOPS = 300
+# Without a loop over time, the work is a few large operations, which a CPU runs at least half as
+# fast in a plain graph. XLA then needs this many times more updates to repay its compiling.
+_PATIENCE_WITHOUT_LOOPS = 64
 
 # These stock losses are computed over a whole batch.
 _BATCH_LOSSES = ("circle", "dice", "tversky")

@@ -70,6 +70,7 @@ def building(seed: int) -> Iterator[None]:
     with making_graphs():
         if next(_MODELS) % _MODELS_BETWEEN_CLEARINGS == 0:
             context.context().clear_kernel_cache()
+            gc.collect()  # Having been put off so often, it would seldom reach the old models.
         shared, seed_generator.python_random = seed_generator.python_random, _OwnRandom(seed)
         policy = keras.config.dtype_policy()
         keras.config.set_dtype_policy("float32")
