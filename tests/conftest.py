@@ -31,10 +31,12 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(autouse=True)
-def same_draws():
+def same_draws(monkeypatch):
     """Whatever has no seed of its own draws the same numbers, whichever tests ran before."""
     random.seed(0)  # Keras seeds its initializers from this.
-    np.random.seed(0)  # noqa: NPY002  random_state=None draws from this.
+    np.random.seed(0)  # noqa: NPY002  scikit-learn's random_state=None draws from this.
+    # skts's own takes fresh entropy, which NumPy asks this function for.
+    monkeypatch.setattr(np.random.bit_generator, "randbits", random.Random(0).getrandbits)
 
 
 @pytest.fixture(scope="session")
