@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit, softmax
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from .._fitting import check_quantiles
 from ..data._windows import Windows
-from ..metrics import skip_missing
 from ._bank_ridge import FixedBranchEncoder, in_chunks, reader
 from ._chronos import ChronosEncoder
 from ._encoders import Encoded, Encoder, RegressionEncoder
-from ._reading import ReadsWindows, read_labels
+from ._reading import ReadsWindows, ScoresObserved, read_labels
 
 Forward = Callable[[np.ndarray, int], np.ndarray]
 """Runs a network on some rows, in batches of the given size."""
@@ -85,7 +84,7 @@ class Predicts(ReadsWindows):
         return output.reshape(len(output), -1)
 
 
-class PredictsNumbers(Predicts):
+class PredictsNumbers(ScoresObserved, Predicts):
     """The predictions of a regressor."""
 
     _encoder: RegressionEncoder
@@ -137,10 +136,6 @@ class PredictsNumbers(Predicts):
             spreads.append(self._encoder.decode_quantiles(*chunk, levels))
         point = self._shaped(points)
         return point, np.concatenate(spreads).reshape(*point.shape, -1)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² of the predictions, over the targets that are not NaN."""
-        return skip_missing(r2_score, y, self.predict(X), sample_weight=sample_weight)
 
     def _shaped(self, parts: list[np.ndarray]) -> np.ndarray:
         y = np.concatenate(parts)

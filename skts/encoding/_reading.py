@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import r2_score
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -13,6 +14,7 @@ from ..data._columns import numbers_of, require_same_columns
 from ..data._rows import require_same_order
 from ..data._sequences import refuse_panel
 from ..data._windows import Windows, as_windows, is_sequence_list
+from ..metrics import skip_missing
 
 # Each length is compiled anew, so longer sequences are padded to lengths in this ratio.
 _LENGTH_RATIO = 1.5
@@ -71,6 +73,16 @@ class ReadsWindows:
     def _steps(self) -> int | None:
         """The length of the model's input; None for any length."""
         return None if self._any_length and (self._ragged or self._whole_sequences) else self._size
+
+
+class ScoresObserved:
+    """The `score` of a regressor whose `y` may have NaN. It goes before `RegressorMixin`."""
+
+    predict: Any
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² of the predictions, over the targets that are not NaN."""
+        return skip_missing(r2_score, y, self.predict(X), sample_weight=sample_weight)
 
 
 def _ndim(X: Any) -> int:

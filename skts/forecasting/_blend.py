@@ -7,15 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.metrics import r2_score
 from sklearn.utils import Bunch, Tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from .._fitting import atomic, check_choice, check_quantiles, check_weights, is_count, require
 from .._saving import Saved
 from ..data._windows import Windows
-from ..encoding._reading import ReadsWindows, read_numeric_target
-from ..metrics import skip_missing
+from ..encoding._reading import ReadsWindows, ScoresObserved, read_numeric_target
 from ..stats._mixing import posterior_weights
 from ._held_out import hold_out
 from ._refreshing import can_refresh, train_further
@@ -25,7 +23,7 @@ _DECILES = tuple(k / 10 for k in range(1, 10))
 _MOST_MEMBERS = 5
 
 
-class BlendRegressor(Saved, ReadsWindows, RegressorMixin, BaseEstimator):
+class BlendRegressor(Saved, ReadsWindows, ScoresObserved, RegressorMixin, BaseEstimator):
     """A weighted mean of the forecasts of several regressors, quantile by quantile.
 
     Each member is fitted twice. It is first fitted without the end of each series, and its errors
@@ -155,10 +153,6 @@ class BlendRegressor(Saved, ReadsWindows, RegressorMixin, BaseEstimator):
     def predict_quantiles(self, X: Any, quantiles: Any = None) -> np.ndarray:
         """Predict quantiles, by default the deciles, along one more axis than `predict` has."""
         return self._predict_with_quantiles(X, quantiles)[1]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² of the predictions, over the targets that are not NaN."""
-        return skip_missing(r2_score, y, self.predict(X), sample_weight=sample_weight)
 
     def _predict_with_quantiles(self, X: Any, quantiles: Any) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -18,11 +17,10 @@ from ..data._timeline import Timeline
 from ..data._windows import fill_gaps
 from ..encoding._formula import Formula
 from ..encoding._link import Link, check_windows, find_links
-from ..encoding._reading import ReadsWindows, read_numeric_target
-from ..metrics import skip_missing
+from ..encoding._reading import ReadsWindows, ScoresObserved, read_numeric_target
 
 
-class NaiveRegressor(Saved, ReadsWindows, RegressorMixin, BaseEstimator):
+class NaiveRegressor(Saved, ReadsWindows, ScoresObserved, RegressorMixin, BaseEstimator):
     """Repeat the last value, or the last season, in `y`'s units.
 
     It ends the same pipelines as the networks. If the value to repeat is missing, it takes that
@@ -104,10 +102,6 @@ class NaiveRegressor(Saved, ReadsWindows, RegressorMixin, BaseEstimator):
         for column, link in enumerate(self._links):
             out[:, column] = link.formula.to_y(out[:, column]) if link else np.nan
         return np.where(np.isnan(out), self._means, out).reshape(-1, *self._y_shape)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² of the predictions, over the targets that are not NaN."""
-        return skip_missing(r2_score, y, self.predict(X), sample_weight=sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

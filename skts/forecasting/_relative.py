@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,16 +15,15 @@ from ..data._timeline import Timeline
 from ..data._windows import Windows
 from ..encoding._encoders import Encoded, RegressionEncoder
 from ..encoding._link import find_links
-from ..encoding._reading import ReadsWindows, read_numeric_target
+from ..encoding._reading import ReadsWindows, ScoresObserved, read_numeric_target
 from ..encoding._scaling import InputScaler, TargetScaler
-from ..metrics import skip_missing
 from ._pipeline import is_multi_output, weight_parameter
 
 # Rows are predicted in tables of about this many values: few calls, in bounded memory.
 _VALUES_AT_ONCE = 1 << 23
 
 
-class RelativeRegressor(Saved, ReadsWindows, RegressorMixin, BaseEstimator):
+class RelativeRegressor(Saved, ReadsWindows, ScoresObserved, RegressorMixin, BaseEstimator):
     """Let any scikit-learn regressor forecast the change from the end of each window.
 
     Trees cannot predict a level that they have not seen, and learn each price range apart. Here
@@ -148,10 +146,6 @@ class RelativeRegressor(Saved, ReadsWindows, RegressorMixin, BaseEstimator):
             for fitted in self.estimators_
         ]
         return self._encoder.decode(np.column_stack(outputs), Encoded(table, level, scale))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² of the predictions, over the targets that are not NaN."""
-        return skip_missing(r2_score, y, self.predict(X), sample_weight=sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

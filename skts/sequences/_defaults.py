@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from sklearn import config_context
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.ensemble import VotingClassifier, VotingRegressor
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import accuracy_score
 from sklearn.utils import column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
@@ -19,9 +19,14 @@ from ..data._windows import Windows
 from ..encoding._bank_ridge import RIDGE_ROWS
 from ..encoding._labels import find_classes, weigh_classes
 from ..encoding._overlap import Overlaps
-from ..encoding._reading import read_labels, read_numeric_target, require_aligned, require_target
+from ..encoding._reading import (
+    ScoresObserved,
+    read_labels,
+    read_numeric_target,
+    require_aligned,
+    require_target,
+)
 from ..encoding._seeds import seed_from
-from ..metrics import skip_missing
 from ..stats._calibration import power_for_vote
 from ._base import SequenceEstimator
 from ._features import FilterBankFeatures, IntervalFeatures, TrendFeatures
@@ -163,7 +168,7 @@ class SequenceClassifier(ClassifierMixin, _Ensemble):
         return estimators.ConvClassifier(fixed_features=0)
 
 
-class SequenceRegressor(RegressorMixin, _Ensemble):
+class SequenceRegressor(ScoresObserved, RegressorMixin, _Ensemble):
     """A number for each sequence, such as a machine's remaining life.
 
     It has the members of `SequenceClassifier`, as regressors that aim at the mean, and weighs them
@@ -212,10 +217,6 @@ class SequenceRegressor(RegressorMixin, _Ensemble):
         """The number for each sequence, in the units of `y`."""
         check_is_fitted(self)
         return self.estimator_.predict(self._read(X, reset=False))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² of the predictions, over the targets that are not NaN."""
-        return skip_missing(r2_score, y, self.predict(X), sample_weight=sample_weight)
 
     def _network(self) -> Any:
         return estimators.ConvRegressor(loss="mse", target_channel="none", early_stopping=False)
